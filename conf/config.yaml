@@ -1,0 +1,14 @@
+defaults:
+  - _self_
+  - data: dots
+  - model: dot_net
+  - task: classification
+  - augment: none
+  - trainer: default
+  - logger: wandb
+
+seed: 0
+output: outputs
+study: null # the experiment's name
+description: ""
+published: []

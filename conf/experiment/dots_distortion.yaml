@@ -1,0 +1,13 @@
+# @package _global_
+defaults: [dots, _self_]
+description: Accuracy against Posner's distortion level
+data:
+  train_per_class: 1000
+  test_per_class: 1000
+published: []
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      data.distortion: 1,3,5,6,7.7,8.6,9.7
+      seed: 0,1,2

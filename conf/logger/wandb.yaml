@@ -1,0 +1,5 @@
+mode: auto # online when logged in, else offline
+project: tachisto
+entity: null
+tags: []
+upload_images: false # whether your own pictures may go to W&B

@@ -1,0 +1,2 @@
+defaults: [timm, _self_]
+name: resnet18.a1_in1k

@@ -1,0 +1,7 @@
+_target_: tachisto.models.TutorialNet
+weights: random
+size: 150
+channels: 1
+cut: null
+freeze: none
+head: linear

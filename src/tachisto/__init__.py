@@ -1,0 +1,15 @@
+"""Controlled experiments on vision models."""
+
+import lazy_loader
+
+# Lazy, so that the command line and the stimuli start without importing torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submodules=["analysis", "data", "models", "stimuli", "tasks"],
+    submod_attrs={
+        "data.dot_dataset": ["DotDistortions"],
+        "errors": ["InputError"],
+        "records.study": ["load_study"],
+        "runs.predict": ["load_classifier"],
+    },
+)

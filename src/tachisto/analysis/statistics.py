@@ -1,0 +1,39 @@
+"""Means over seeds, with their uncertainty."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy import special
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean with the sample sd and the 95% t interval, which one value does not have."""
+
+    n: int
+    mean: float
+    sd: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    # Exact arithmetic, so that equal values have an sd of exactly 0 and order does not matter.
+    n, mean = len(values), float(statistics.mean(values))
+    if n == 1:
+        return Estimate(n, mean)
+    sd = statistics.stdev(values)
+    half_width = float(special.stdtrit(n - 1, 0.975)) * sd / math.sqrt(n)
+    return Estimate(n, mean, sd, mean - half_width, mean + half_width)
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% score interval of a share, which stays sensible near 0 and 1."""
+    z = float(special.ndtri(0.975))
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    half_width = (
+        z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
+    )
+    return max(centre - half_width, 0), min(centre + half_width, 1)

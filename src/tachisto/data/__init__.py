@@ -1,0 +1,13 @@
+"""Data sources, splits, caches and augmentation. Stored configs use the names exported here."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "augment": ["Augmentation"],
+        "dots": ["DotCategories"],
+        "folder": ["ImageFolder"],
+        "labelled": ["LabelledImages", "Split"],
+    },
+)

@@ -1,0 +1,104 @@
+"""Decodes files once into a memory-mapped array, and again only where a file has changed."""
+
+import json
+import math
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import PIL
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from tachisto.data.cache import claimed_entry
+from tachisto.data.images import ImageFormat, decode, unreadable
+from tachisto.errors import InputError
+from tachisto.fingerprints import fingerprint
+
+_FILES_A_TASK = 16
+_FILES_IN_FLIGHT = 512
+
+
+@dataclass(frozen=True)
+class DecodedImages:
+    pixels: NDArray[np.uint8]  # (n, height, width, channels), in the order of the files
+    digests: list[str]  # of each image's pixels
+    stamps: list[str]  # of each file's name and state on disk
+
+
+def load_images(root: Path, files: list[Path], target: ImageFormat) -> DecodedImages:
+    stamps = [_stamp(file) for file in files]
+    with claimed_entry("images", str(root.resolve()), asdict(target), PIL.__version__) as entry:
+        cached = _read(entry, target)
+        if cached is None or cached.stamps != stamps:
+            _write(entry, files, stamps, target, cached)
+            cached = _read(entry, target)
+    assert cached is not None
+    return cached
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:
+        return ""  # Decoding names the fault, together with those of the other files.
+    # The change time catches an edit that keeps the size and restores the modification time.
+    return f"{file.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _read(entry: Path, target: ImageFormat) -> DecodedImages | None:
+    try:
+        index = json.loads((entry / "index.json").read_bytes())
+        shape = (len(index["stamps"]), *target.shape)
+        pixels = np.memmap(entry / "pixels", np.uint8, "r", shape=shape)
+    except (OSError, ValueError):
+        return None
+    return DecodedImages(np.asarray(pixels), index["digests"], index["stamps"])
+
+
+def _write(
+    entry: Path,
+    files: list[Path],
+    stamps: list[str],
+    target: ImageFormat,
+    earlier: DecodedImages | None,
+) -> None:
+    needed = len(files) * math.prod(target.shape)
+    if needed > shutil.disk_usage(entry).free:
+        raise InputError(
+            f"The decoded images need {needed / 1e9:.1f} GB, more than is free in {entry}. "
+            "Point TACHISTO_CACHE at a larger disk, or lower data.size."
+        )
+    known = dict(zip(earlier.stamps, earlier.pixels, strict=True)) if earlier else {}
+    faults: list[str] = []
+
+    def read_rows(first: int) -> list[NDArray[np.uint8]]:
+        images = []
+        for row in range(first, min(first + _FILES_A_TASK, len(files))):
+            try:
+                cached = known.get(stamps[row])
+                images.append(decode(files[row], target) if cached is None else cached)
+            except InputError as fault:
+                faults.append(str(fault))
+        return images
+
+    digests = []
+    partial = entry / "pixels.partial"
+    progress = tqdm(total=len(files), desc="Decoding", unit="image", leave=False, disable=None)
+    with partial.open("wb") as out, ThreadPoolExecutor(os.cpu_count()) as pool, progress:
+        for start in range(0, len(files), _FILES_IN_FLIGHT):
+            firsts = range(start, min(start + _FILES_IN_FLIGHT, len(files)), _FILES_A_TASK)
+            for images in pool.map(read_rows, firsts):
+                out.writelines(image.data for image in images)
+                digests += map(fingerprint, images)
+                progress.update(len(images))
+    if faults:
+        partial.unlink()
+        raise unreadable(sorted(faults))
+    # No index may outlive the pixels that it describes.
+    (entry / "index.json").unlink(missing_ok=True)
+    partial.replace(entry / "pixels")
+    (entry / "index.json").write_text(json.dumps({"stamps": stamps, "digests": digests}))

@@ -1,0 +1,131 @@
+"""Finds image files, and decodes them as a viewer shows them."""
+
+import contextlib
+import functools
+import io
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps
+
+from tachisto.errors import InputError
+
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in (
+        *("jpg", "jpeg", "jpe", "jfif", "png", "pgm", "ppm", "pbm", "pnm"),
+        *("bmp", "tif", "tiff", "gif", "webp"),
+    )
+)
+FORMAT_NAMES = "JPEG, PNG, PGM, BMP, TIFF, GIF or WebP"
+_PILLOW_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "GIF", "WEBP")
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    height: int
+    width: int
+    grey: bool = False
+    resize: str = "stretch"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 1 if self.grey else 3
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _is_hidden(name: str) -> bool:
+    # Beside dot files: what macOS's zip, Windows and Synology drives leave among photographs.
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "$RECYCLE.BIN", "@eaDir")
+
+
+def visible_entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The folders and the files directly in `folder`, by name."""
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted((e.name, e.is_dir()) for e in scan if not _is_hidden(e.name))
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+    return (
+        [folder / name for name, is_folder in entries if is_folder],
+        [folder / name for name, is_folder in entries if not is_folder],
+    )
+
+
+def visible_files(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file under `folder`. Links are followed, but not in a circle."""
+    real = folder.resolve()
+    if real in _above:
+        return
+    folders, files = visible_entries(folder)
+    yield from files
+    for child in folders:
+        yield from visible_files(child, (*_above, real))
+
+
+def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
+    """Raises InputError, with the file's name and fault, for a file that cannot be read."""
+    try:
+        with Image.open(path, formats=_PILLOW_FORMATS) as image:
+            # A large JPEG decodes several times faster at a fraction of its size.
+            least = 2 * max(target.height, target.width)
+            image.draft(None, (least, least))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_array(image, target)
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{path}: not a {FORMAT_NAMES} image") from error
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def unreadable(faults: list[str]) -> InputError:
+    listed = "\n".join(f"  {fault}" for fault in faults)
+    return InputError(f"{len(faults)} image(s) cannot be read. Replace or remove them:\n{listed}")
+
+
+def _to_array(image: Image.Image, target: ImageFormat) -> NDArray[np.uint8]:
+    profile = image.info.get("icc_profile")
+    image = _opaque(_eight_bit(image))
+    size = target.width, target.height
+    if target.resize == "crop":
+        image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
+    else:
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    if profile and image.mode != "L":
+        # Viewers ignore a profile that they cannot use.
+        with contextlib.suppress(ImageCms.PyCMSError, OSError):
+            image = _to_srgb(profile, image.mode).apply(image)
+    return np.asarray(image.convert("L" if target.grey else "RGB")).reshape(target.shape)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep pixels at 255, which turns the picture white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    values = np.asarray(image, dtype=np.float32) / (1 if image.mode == "F" else 65535)
+    if not 0 <= values.min() <= values.max() <= 1:
+        raise ValueError("its pixels have no agreed black and white; save it with 8 or 16 bits")
+    return Image.fromarray(np.rint(values * 255).astype(np.uint8))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+@functools.lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
+    source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+    # Without its one-pixel cache, a transform can be shared between threads.
+    return ImageCms.buildTransform(
+        source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+    )

@@ -1,0 +1,177 @@
+"""The base of every data source whose images each have one class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from tachisto.data.augment import Augmentation
+from tachisto.data.images import ImageFormat
+from tachisto.errors import InputError
+from tachisto.fingerprints import fingerprint
+from tachisto.stimuli.draws import permutation
+
+Rows = NDArray[np.intp]
+
+
+class Images(Protocol):
+    """uint8 (n, height, width, channels): an array, or something that draws rows on demand."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Rows, /) -> NDArray[Any]: ...
+
+
+@dataclass
+class Split:
+    """Some `rows` of `images`, with a label and a name for each."""
+
+    images: Images
+    rows: Rows
+    labels: NDArray[np.int64]
+    names: list[str]
+    # Identifies the content of `images`; an array that comes without one is hashed.
+    source: str = ""
+    # Per-item properties, such as the light's angle, by which test accuracy is broken down.
+    factors: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # A frozen network's outputs for `images`, which batches then carry in place of pixels.
+    features: Images | None = None
+
+    def __post_init__(self) -> None:
+        self.rows = np.asarray(self.rows, dtype=np.intp)
+        self.labels = np.asarray(self.labels, dtype=np.int64)
+        self.source = self.source or fingerprint(np.asarray(self.images))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class Batch(NamedTuple):
+    inputs: torch.Tensor  # uint8 images (n, height, width, channels), or float features
+    labels: torch.Tensor
+    rows: list[int]
+    epoch: int
+
+
+class _BatchOrder(Sampler[tuple[int, Rows]]):
+    """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone."""
+
+    def __init__(self, length: int, batch_size: int, seed: int | None) -> None:
+        self.length, self.seed, self.epoch = length, seed, 0
+        # A last batch of one image joins its neighbour: BatchNorm cannot train on it.
+        self.starts = range(batch_size, length - (batch_size > 1), batch_size)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.starts) + 1
+
+    def __iter__(self) -> Iterator[tuple[int, Rows]]:
+        order = np.arange(self.length)
+        if self.seed is not None:
+            order = permutation(self.seed, f"order {self.epoch}", self.length)
+        return ((self.epoch, positions) for positions in np.split(order, self.starts))
+
+
+class _Batches(Dataset[Batch]):
+    def __init__(self, split: Split) -> None:
+        self.split = split
+
+    def __getitem__(self, request: tuple[int, Rows]) -> Batch:
+        epoch, positions = request
+        split = self.split
+        rows = split.rows[positions]
+        inputs = (split.images if split.features is None else split.features)[rows]
+        labels = split.labels[positions]
+        return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
+
+
+def _unchanged(batch: Batch) -> Batch:
+    return batch
+
+
+class LabelledImages(LightningDataModule):
+    """A subclass implements `load`, which sets `classes` and returns the splits."""
+
+    # Whether the pictures are the user's own, and so stay off W&B unless they ask.
+    private = True
+
+    def __init__(
+        self, batch_size: int = 32, seed: int = 0, augment: Augmentation | None = None
+    ) -> None:
+        super().__init__()
+        self.batch_size, self.seed = batch_size, seed
+        self.augment = augment or Augmentation()
+        # The model's input size, which sources that decode files use unless given another.
+        self.preferred_size = (224, 224)
+        self.classes: list[str] = []
+        self.splits: dict[str, Split] = {}
+        # What the reader should know about the data, such as files that were left out.
+        self.notes: list[str] = []
+        # Identifies the data whatever the seed: only runs that share it are averaged. Left empty,
+        # it is that of the images, so a source that draws new ones for each seed must set it.
+        self.fingerprint = ""
+
+    def load(self) -> dict[str, Split]:
+        """The splits "train" and "test", and optionally "val"."""
+        raise NotImplementedError
+
+    def image_format(self) -> ImageFormat:
+        """How a new file must be decoded to match the training images."""
+        train = self.splits["train"]
+        _, height, width, channels = train.images[train.rows[:1]].shape
+        return ImageFormat(height, width, grey=channels == 1)
+
+    def setup(self, stage: str | None = None) -> None:
+        if self.splits:
+            return
+        splits = {name: split for name, split in self.load().items() if len(split)}
+        for name in ("train", "test"):
+            if name not in splits:
+                raise InputError(f"{type(self).__name__} has no {name} images.")
+        sample = splits["train"].images[splits["train"].rows[:1]]
+        if sample.dtype != np.uint8 or sample.ndim != 4 or sample.shape[3] not in (1, 3):
+            raise InputError(
+                f"{type(self).__name__} gives {sample.dtype} images of shape {sample.shape[1:]}. "
+                "Give uint8 images of shape (height, width, 1 or 3)."
+            )
+        self.splits = splits
+        self.fingerprint = self.fingerprint or fingerprint(
+            sorted({s.source for s in splits.values()})
+        )
+
+    def split_fingerprint(self) -> str:
+        """Identifies exactly what this run is trained and tested on."""
+        parts = ((n, s.source, s.rows, s.labels) for n, s in self.splits.items())
+        return fingerprint(self.classes, *(value for part in parts for value in part))
+
+    def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
+        split = self.splits[name]
+        order = _BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
+        # No workers: a batch is one copy out of memory, cheaper than passing it between processes.
+        return DataLoader(_Batches(split), batch_size=None, sampler=order, collate_fn=_unchanged)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        return self.loader("train", shuffle=True)
+
+    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
+        return self.loader("val") if "val" in self.splits else []
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self.loader("test")
+
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
+        return batch._replace(inputs=batch.inputs.to(device), labels=batch.labels.to(device))
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if self.augment and self.trainer is not None and self.trainer.training:
+            augmented = self.augment(batch.inputs, batch.rows, self.seed, batch.epoch)
+            return batch._replace(inputs=augmented)
+        return batch

@@ -1,0 +1,19 @@
+"""The error that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something is wrong with the user's settings or files; the message gives the remedy."""
+
+
+def unknown(kind: str, given: object, choices: Iterable[str], limit: int = 200) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest and the valid ones."""
+    names = list(choices)
+    nearest = difflib.get_close_matches(str(given), names, n=1)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    if len(names) > limit:
+        listed = ", ".join(difflib.get_close_matches(str(given), names, n=20, cutoff=0))
+        return InputError(f"Unknown {kind} '{given}'.{hint}\nNearest of {len(names)}: {listed}")
+    return InputError(f"Unknown {kind} '{given}'.{hint}\nChoose from: {', '.join(names)}")

@@ -1,0 +1,14 @@
+"""Plain torch modules. Stored configs use the names exported here."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "classifier": ["Classifier"],
+        "encoder": ["Encoder"],
+        "network": ["Network"],
+        "small": ["DotNet", "TutorialNet"],
+        "zoo": ["Custom", "HuggingFace", "Timm", "Torchvision"],
+    },
+)

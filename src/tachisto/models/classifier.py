@@ -1,0 +1,46 @@
+"""An encoder with a read-out."""
+
+import torch
+from torch import Tensor, nn
+
+from tachisto.errors import InputError
+from tachisto.models.encoder import Encoder
+from tachisto.models.heads import make_head
+
+
+def to_unit_range(images: Tensor) -> Tensor:
+    """uint8 (n, height, width, channels) as float (n, channels, height, width) in 0..1."""
+    return images.permute(0, 3, 1, 2).float().div_(255)
+
+
+class Classifier(nn.Module):
+    def __init__(self, encoder: Encoder, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.readout = make_head(encoder.head, encoder.feature_count(classes), classes)
+        if not self.learns_by_gradient and any(p.requires_grad for p in encoder.parameters()):
+            raise InputError(
+                f"model.head={encoder.head} is fitted in one step and tunes no layer. "
+                "Set model.freeze=all, or model.head=linear."
+            )
+
+    @property
+    def learns_by_gradient(self) -> bool:
+        return isinstance(self.readout, nn.Linear)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Scores (n, classes) for float images (n, channels, height, width) in 0..1."""
+        return self.from_frozen(self.encoder.frozen_part(images))
+
+    def from_frozen(self, frozen: Tensor) -> Tensor:
+        features = self.encoder.learned_part(frozen)
+        # bf16 scores are coarse enough to tie.
+        with torch.autocast(features.device.type, enabled=False):
+            return self.readout(features.float())
+
+    @torch.no_grad()
+    def fit(self, frozen: Tensor, labels: Tensor) -> None:
+        """Everything that is learned in closed form, from the training set's frozen outputs."""
+        self.encoder.fit(frozen, labels)
+        if not isinstance(self.readout, nn.Linear):
+            self.readout.fit(self.encoder.learned_part(frozen), labels)

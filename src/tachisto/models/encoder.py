@@ -1,0 +1,95 @@
+"""What every model is to a task: images in, one feature vector an image out."""
+
+import inspect
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tachisto.fingerprints import fingerprint, source_fingerprint
+from tachisto.settings import Size, height_and_width
+
+
+class Encoder(nn.Module):
+    """Takes float (n, channels, height, width) images in 0..1, of any size, grey or colour.
+
+    The work is in two parts, so that a task can store the outputs of the one that never changes.
+    """
+
+    # Whether `frozen_part` does anything that is worth storing.
+    has_frozen_part = False
+    # Whether `fit` does anything.
+    fits_in_closed_form = False
+    features: int
+
+    def __init__(self, size: Size, channels: int, head: str) -> None:
+        super().__init__()
+        self.size, self.channels, self.head = height_and_width(size), channels, head
+        # Identifies weights that came from outside; empty for random ones, which the seed fixes.
+        self.weights_fingerprint = ""
+
+    def frozen_part(self, images: Tensor) -> Tensor:
+        return images
+
+    def learned_part(self, frozen: Tensor) -> Tensor:
+        return frozen.flatten(1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.learned_part(self.frozen_part(images))
+
+    def feature_count(self, classes: int) -> int:
+        return self.features
+
+    def fit(self, frozen: Tensor, labels: Tensor) -> None:
+        """Learn in closed form from the training set, for models that do."""
+
+    def frozen_fingerprint(self) -> str:
+        """Changes whenever `frozen_part` could give other outputs."""
+        return describe(self.modules(), [])
+
+    def conform(self, images: Tensor) -> Tensor:
+        """Resize to this model's size; turn colour to grey for a model of one channel."""
+        if images.shape[1] > self.channels:
+            luma = images.new_tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1)
+            images = (images * luma).sum(dim=1, keepdim=True)
+        if images.shape[2:] != self.size:
+            images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
+        return images
+
+    def probe(self, count: int = 1) -> Tensor:
+        """Noise images for dry runs, made without touching the global random state."""
+        generator = torch.Generator().manual_seed(0)
+        return torch.rand(count, self.channels, *self.size, generator=generator)
+
+
+class Fitted(nn.Module):
+    """A module whose buffers get their shapes from the data, and so from a checkpoint too."""
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for name, buffer in self._buffers.items():
+            if buffer is not None and prefix + name in state_dict:
+                self._buffers[name] = torch.empty_like(state_dict[prefix + name])
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+def tensor_fingerprint(tensors: Iterable[Tensor]) -> str:
+    return fingerprint([fingerprint(t.detach().cpu().float().numpy()) for t in tensors])
+
+
+def describe(modules: Iterable[nn.Module], tensors: Iterable[Tensor]) -> str:
+    """A fingerprint of modules' code and plain settings, and of the given tensors."""
+    settings, files = [], set(Path(__file__).parent.glob("*.py"))
+    for module in modules:
+        plain = {
+            name: value
+            for name, value in vars(module).items()
+            if isinstance(value, int | float | str | tuple) and name != "training"
+        }
+        settings.append([type(module).__qualname__, plain])
+        source = getattr(inspect.getmodule(type(module)), "__file__", None)
+        if source:
+            files.add(Path(source))
+    return fingerprint(settings, source_fingerprint(files), tensor_fingerprint(tensors))

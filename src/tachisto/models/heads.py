@@ -1,0 +1,88 @@
+"""Read-outs that are fitted in closed form. Each gives one score a class; the highest wins."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tachisto.models.encoder import Fitted
+
+
+class NearestNeighbour(Fitted):
+    """A class scores minus the distance to its nearest training image."""
+
+    gallery: Tensor
+    labels: Tensor
+
+    def __init__(self, classes: int, cosine: bool) -> None:
+        super().__init__()
+        self.classes, self.cosine = classes, cosine
+        self.register_buffer("gallery", torch.empty(0))
+        self.register_buffer("labels", torch.empty(0, dtype=torch.long))
+
+    def embed(self, features: Tensor) -> Tensor:
+        """The space in which Euclidean distance ranks neighbours as this head does."""
+        return functional.normalize(features) if self.cosine else features
+
+    def fit(self, features: Tensor, labels: Tensor) -> None:
+        self.gallery, self.labels = self.embed(features), labels
+
+    def forward(self, features: Tensor) -> Tensor:
+        distances = torch.cdist(self.embed(features), self.gallery)
+        nearest = distances.new_full((len(features), self.classes), torch.finfo().max)
+        return -nearest.scatter_reduce(1, self.labels.expand_as(distances), distances, "amin")
+
+
+class Ridge(Fitted):
+    """Ridge regression onto ±1 targets, with the penalty of least leave-one-out squared error."""
+
+    weight: Tensor
+    bias: Tensor
+    penalty: Tensor
+    # Times the features' mean variance and their number, so the choice ignores their scale.
+    RELATIVE_PENALTIES = tuple(10 ** (step / 2) for step in range(-8, 7))
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.classes = classes
+        for name in ("weight", "bias", "penalty"):
+            self.register_buffer(name, torch.empty(0))
+
+    def fit(self, features: Tensor, labels: Tensor) -> None:
+        # Some accelerators lack float64.
+        x = features.cpu().double()
+        y = functional.one_hot(labels.cpu(), self.classes).double() * 2 - 1
+        x_mean, y_mean = x.mean(0), y.mean(0)
+        x, y = x - x_mean, y - y_mean
+        # x xᵀ = basis basisᵀ, through whichever of the two Gram matrices is smaller.
+        if len(x) <= x.shape[1]:
+            spectrum, vectors = torch.linalg.eigh(x @ x.T)
+            basis = vectors * spectrum.clamp(min=0).sqrt()
+        else:
+            spectrum, vectors = torch.linalg.eigh(x.T @ x)
+            basis = x @ vectors
+        projected, squares = basis.T @ y, basis.square()
+        scale = float(spectrum.sum() / len(x)) or 1.0
+
+        def residuals(penalty: float) -> Tensor:
+            return y - basis @ (projected / (spectrum + penalty)[:, None])
+
+        def left_out_error(penalty: float) -> float:
+            leverage = 1 / len(x) + squares @ (spectrum + penalty).reciprocal()
+            return float((residuals(penalty) / (1 - leverage)[:, None]).square().mean())
+
+        penalty = min((scale * share for share in self.RELATIVE_PENALTIES), key=left_out_error)
+        weight = x.T @ residuals(penalty) / penalty
+        self.weight = weight.T.to(features).contiguous()
+        self.bias = (y_mean - x_mean @ weight).to(features)
+        self.penalty = features.new_tensor(penalty)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.linear(features, self.weight, self.bias)
+
+
+def make_head(kind: str, features: int, classes: int) -> nn.Linear | Ridge | NearestNeighbour:
+    if kind == "linear":
+        return nn.Linear(features, classes)
+    if kind == "ridge":
+        return Ridge(classes)
+    return NearestNeighbour(classes, cosine=kind == "nearest_cosine")

@@ -1,0 +1,190 @@
+"""Any torch network as an encoder: cut before one layer, and frozen up to another."""
+
+from collections.abc import Collection, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from tachisto.errors import InputError
+from tachisto.models import surgery
+from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
+from tachisto.models.layer_names import LayerNames
+from tachisto.models.trace import Call, outermost, parameters_behind, trace
+from tachisto.models.weights import load_matching, require_loaded
+from tachisto.settings import Size, checked
+
+Weights = str | PathLike[str]
+Layer = str | int
+
+
+class Network(Encoder):
+    """`body` is changed in place: the layers that are cut away are dropped from it.
+
+    `weights` is "default" to keep the body's own, "random" where those are random, or a file.
+    Without a `cut`, the body's own classifier goes (see `classifier_layer`). Frozen layers stay in
+    evaluation mode, so their BatchNorm statistics are fixed and their dropout is off.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    @checked
+    def __init__(
+        self,
+        body: nn.Module,
+        size: Size,
+        mean: Sequence[float],
+        std: Sequence[float],
+        weights: Weights = "default",
+        cut: Layer | None = None,
+        freeze: Layer = "none",
+        head: str = "linear",
+        *,
+        textbook: str | None = None,
+        unloaded: Collection[str] = (),
+    ) -> None:
+        super().__init__(size, len(mean), head)
+        if len(mean) != len(std) or len(mean) not in (1, 3):
+            raise InputError("Give model.mean and model.std one number each, or three each.")
+        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std, dtype=torch.float32).view(-1, 1, 1))
+        self.body = body.eval().requires_grad_(True)
+        try:
+            calls = trace(body, self._normalise(self.probe()))
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise InputError(
+                f"The network cannot take {self.channels}-channel images of {self.size[0]}×"
+                f"{self.size[1]}. Set model.size to one that it can. It says: {error}"
+            ) from error
+        names = LayerNames(body, calls, textbook)
+        self.layers = names.choices()
+        if weights not in ("default", "random"):
+            unloaded = load_matching(body, Path(weights).expanduser())
+
+        cut_at = self.classifier_layer(calls) if cut is None else names.find(cut, to_cut=True)
+        end = self._cut(cut_at, calls)
+        features = surgery.run(body, self._normalise(self.probe()))
+        if not isinstance(features, Tensor):
+            raise InputError("The network's output is not a tensor. Set model.cut to a layer.")
+        self.features = features[0].numel()
+        used = self._state_in_use(parameters_behind(features), calls, end)
+        if weights != "random":
+            require_loaded(used, unloaded, f"model.weights={weights}")
+            self.weights_fingerprint = tensor_fingerprint(used.values())
+        for name, parameter in body.named_parameters():
+            parameter.requires_grad_(name in used and freeze != "all")
+
+        self.has_frozen_part = self._all_frozen = freeze == "all"
+        self._frozen_layers = [""] if freeze == "all" else []
+        self._skipped: dict[str, tuple[int, ...]] = {}
+        if freeze not in ("none", "all"):
+            last = names.find(freeze)
+            if calls[last].end > end:
+                raise InputError(
+                    f"model.freeze={freeze} reaches past the cut. Name an earlier layer, or all."
+                )
+            self._freeze_through(last, calls)
+        self.train()
+
+    def classifier_layer(self, calls: dict[str, Call]) -> str | None:
+        """The layer that the default cut removes: the last one with weights, if it is linear."""
+        weighted = [n for n in calls if any(self.body.get_submodule(n)._parameters)]
+        if weighted and isinstance(self.body.get_submodule(weighted[-1]), nn.Linear):
+            return weighted[-1] or None
+        return None
+
+    def _cut(self, layer: str | None, calls: dict[str, Call]) -> int:
+        """Drop `layer` and all that follow it; return the time at which the pass now ends."""
+        if layer is None:
+            return calls[""].end
+        end = calls[layer].start
+        for name in outermost([name for name, call in calls.items() if call.start >= end]):
+            self.body.set_submodule(name, surgery.Stop() if name == layer else nn.Identity())
+        return end
+
+    def _state_in_use(
+        self, parameters: set[Tensor], calls: dict[str, Call], end: int
+    ) -> dict[str, Tensor]:
+        used: dict[str, Tensor] = {n: p for n, p in self.body.named_parameters() if p in parameters}
+        stored = self.body.state_dict().keys()
+        for name, buffer in self.body.named_buffers():
+            layer, _, own_name = name.rpartition(".")
+            runs = layer in calls and calls[layer].start < end
+            if runs and name in stored and own_name != "num_batches_tracked":
+                used[name] = buffer
+        return used
+
+    def _freeze_through(self, last: str, calls: dict[str, Call]) -> None:
+        output = surgery.run_through(self.body, self._normalise(self.probe()), last)
+        # Covers weights that no layer owns, such as a transformer's position embedding.
+        for parameter in parameters_behind(output if isinstance(output, Tensor) else output[0]):
+            parameter.requires_grad_(False)
+        self._frozen_layers = outermost([n for n, c in calls.items() if c.end <= calls[last].end])
+        for name in self._frozen_layers:
+            self.body.get_submodule(name).requires_grad_(False)
+        self._skipped = self._longest_skippable(calls)
+        self.has_frozen_part = bool(self._skipped)
+
+    @torch.no_grad()
+    def _longest_skippable(self, calls: dict[str, Call]) -> dict[str, tuple[int, ...]]:
+        """The frozen layers up to the latest one whose output alone carries the pass on."""
+        shapes = {}
+        for name in self._frozen_layers:
+            output = calls[name].output
+            if not isinstance(output, Tensor) or len(output) != 1 or calls[name].times > 1:
+                break
+            shapes[name] = tuple(output.shape[1:])
+        images = self._normalise(self.probe(2))
+        expected = surgery.run(self.body, images)
+        while shapes:
+            output = surgery.run_through(self.body, images, next(reversed(shapes)))
+            try:
+                resumed = surgery.run_after(self.body, output, shapes, images.shape[1:])
+                if torch.allclose(resumed, expected, atol=1e-4 * float(expected.abs().max())):
+                    break
+            except RuntimeError:
+                pass  # The network wrote into a stand-in, so it needs that layer's real output.
+            shapes.popitem()
+        return shapes
+
+    def _normalise(self, images: Tensor) -> Tensor:
+        # Broadcasting also gives a grey image the three channels of a colour network.
+        normalised = (self.conform(images) - self.mean).div_(self.std)
+        return normalised.contiguous(memory_format=torch.channels_last)
+
+    def frozen_part(self, images: Tensor) -> Tensor:
+        if not self.has_frozen_part:
+            return images
+        with torch.no_grad():
+            images = self._normalise(images)
+            if self._all_frozen:
+                return surgery.run(self.body, images).flatten(1).float()
+            return surgery.run_through(self.body, images, next(reversed(self._skipped))).float()
+
+    def learned_part(self, frozen: Tensor) -> Tensor:
+        if self._all_frozen:
+            return frozen
+        if self._skipped:
+            image_shape = (self.channels, *self.size)
+            return surgery.run_after(self.body, frozen, self._skipped, image_shape).flatten(1)
+        return surgery.run(self.body, self._normalise(frozen)).flatten(1)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self._frozen_layers:
+            self.body.get_submodule(name).eval()
+        return self
+
+    def frozen_fingerprint(self) -> str:
+        layers = [self.body.get_submodule(name) for name in self._skipped or self._frozen_layers]
+        modules = [self, self.body, *(module for layer in layers for module in layer.modules())]
+        tensors = [
+            self.mean,
+            self.std,
+            *(parameter for parameter in self.body.parameters() if not parameter.requires_grad),
+            *(buffer for layer in layers for buffer in layer.buffers()),
+        ]
+        return describe(modules, tensors) + ",".join(self._skipped)

@@ -1,0 +1,51 @@
+"""Loads weights from a file, and refuses to leave a layer that is in use random."""
+
+import pickle
+from collections.abc import Collection
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from tachisto.errors import InputError
+
+
+def read_state(path: Path) -> dict[str, Tensor]:
+    try:
+        if path.suffix.lower() == ".safetensors":
+            state = safetensors.torch.load_file(path)
+        else:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise InputError(
+            f"{path} is damaged or holds more than weights. Give a .safetensors file, or one "
+            "written by torch.save(network.state_dict(), path)."
+        ) from error
+    if not isinstance(state, dict):
+        raise InputError(f"{path} holds no named weights. Save the network's state_dict().")
+    return dict(state.get("state_dict", state))
+
+
+def load_matching(body: nn.Module, path: Path) -> set[str]:
+    """Load what fits by name and shape; return the names that were left as they are."""
+    # The prefixes of DataParallel and of tachisto's own checkpoints.
+    state = {
+        name.removeprefix("module.").removeprefix("encoder.body."): value
+        for name, value in read_state(path).items()
+        if not name.startswith("readout.")
+    }
+    own = body.state_dict()
+    fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
+    body.load_state_dict(fitting, strict=False)
+    return own.keys() - fitting.keys()
+
+
+def require_loaded(used: Collection[str], absent: Collection[str], source: object) -> None:
+    lacking = [name for name in used if name in absent]
+    if lacking:
+        listed = ", ".join(lacking[:12]) + (f", ... ({len(lacking)} in all)" * (len(lacking) > 12))
+        raise InputError(
+            f"{source} has no weights of the right shape for layers in use: {listed}. "
+            "Give weights for this network, or set model.cut to a layer before these."
+        )

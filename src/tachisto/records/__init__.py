@@ -1,0 +1,1 @@
+"""What runs and studies store, and how it is read back."""

@@ -1,0 +1,55 @@
+"""Finds the settings by which a study's conditions differ."""
+
+import json
+from pathlib import PurePath
+from typing import Any
+
+from tachisto.records.run import Run
+
+
+def value_on(run: Run, axis: str) -> Any:
+    """A run's setting, or for a config group such as `model`, the option that it chose."""
+    return run.result["command"]["choices"].get(axis, run.settings.get(axis))
+
+
+def find_axes(runs: list[Run]) -> list[str]:
+    """The swept keys, then whatever else it takes to show every difference between the runs.
+
+    A key is left out only where the user did not set it and it follows from the axes of its own
+    section, as `model.size` follows from `model`.
+    """
+
+    def keys(part: str) -> list[str]:
+        return list(dict.fromkeys(key for run in runs for key in run.result["command"][part]))
+
+    def column(key: str) -> list[str]:
+        return [json.dumps(value_on(run, key), sort_keys=True) for run in runs]
+
+    groups = keys("choices")
+    settings = list(dict.fromkeys(key for run in runs for key in run.settings))
+    axes = [key for key in keys("swept") if key in (*groups, *settings)]
+    typed = keys("overrides")
+    for key in dict.fromkeys([*groups, *(key for key in typed if key in settings), *settings]):
+        values = column(key)
+        if key in axes or len(set(values)) == 1:
+            continue
+        related = [column(axis) for axis in axes if axis.split(".")[0] == key.split(".")[0]]
+        explained = len(set(zip(*related, values, strict=True))) == len(
+            set(zip(*related, strict=True))
+        )
+        if key in typed or not explained:
+            axes.append(key)
+    return axes
+
+
+def as_text(value: Any) -> str:
+    """A setting as it would be typed on the command line."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def short_text(value: Any) -> str:
+    """For labels, where a whole path would not fit."""
+    text = as_text(value)
+    return PurePath(text).name if PurePath(text).is_absolute() else text

@@ -1,0 +1,135 @@
+"""One run's folder. `result.json` is written last, so a folder that has it is complete."""
+
+import functools
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+from PIL import Image
+
+from tachisto.errors import InputError
+from tachisto.records.files import Row, read_table, write_table, write_whole
+from tachisto.records.outcome import Gallery, Outcome
+
+FORMAT = 1
+RESULT = "result.json"
+CHECKPOINT = Path("checkpoints/model.ckpt")
+FINISHED, FAILED = "finished", "failed"
+
+# These say where a result goes and how it is shown; they cannot change it.
+_PRESENTATION = ("output", "study", "description", "published", "logger")
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        nested = isinstance(value, dict) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dict[str, Any]:
+    """Everything but the seed that can change a run's numbers. Runs that share it are averaged."""
+    settings = flatten({key: v for key, v in config.items() if key not in (*_PRESENTATION, "seed")})
+    settings.pop("trainer.enable_progress_bar", None)
+    # JSON tells 5 from 5.0, and a sweep should not.
+    settings = {
+        k: int(v) if isinstance(v, float) and v % 1 == 0 else v for k, v in settings.items()
+    }
+    fingerprints = provenance.get("fingerprints", {})
+    return settings | {
+        "trainer.accelerator": provenance.get("device"),
+        "trainer.precision": provenance.get("precision"),
+        "data.fingerprint": fingerprints.get("data"),
+        "model.fingerprint": fingerprints.get("weights"),
+        "code": fingerprints.get("code"),
+    }
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    result: dict[str, Any]
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Run":
+        folder = Path(folder).expanduser()
+        try:
+            result = json.loads((folder / RESULT).read_bytes())
+        except FileNotFoundError:
+            raise InputError(
+                f"{folder} has no {RESULT}. Name a finished run: <output>/<study>/runs/<run>."
+            ) from None
+        except ValueError:
+            raise InputError(f"{folder / RESULT} is damaged. Delete that run's folder.") from None
+        if result["format"] > FORMAT:
+            raise InputError(f"{folder} was written by a newer tachisto. Upgrade to read it.")
+        return cls(folder, result)
+
+    @classmethod
+    def store(cls, folder: Path, about: dict[str, Any], outcome: Outcome | Exception) -> "Run":
+        """`about` holds the run's `config`, `command` and `provenance`."""
+        result = {"format": FORMAT, "status": FAILED, **about, "metrics": {}}
+        config = yaml.safe_dump(about["config"], sort_keys=False, allow_unicode=True)
+        write_whole(folder / "config.yaml", config)
+        if isinstance(outcome, Exception):
+            result["error"] = f"{type(outcome).__name__}: {outcome}"
+        else:
+            for name, rows in outcome.tables.items():
+                write_table(folder / f"{name}.csv", rows)
+            for name, gallery in outcome.galleries.items():
+                gallery.sheet.save(folder / f"{name}.png", compress_level=1)
+            result |= {
+                "status": FINISHED,
+                "kind": outcome.kind,
+                "metrics": outcome.metrics,
+                "headline": outcome.headline,
+                "tables": list(outcome.tables),
+                "galleries": {
+                    name: {"title": g.title, "captions": g.captions, "columns": g.columns}
+                    for name, g in outcome.galleries.items()
+                },
+                "details": outcome.details,
+                "notes": outcome.notes,
+            }
+        text = json.dumps(result, indent=1, allow_nan=False)
+        write_whole(folder / RESULT, text)
+        return cls(folder, json.loads(text))
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.result["config"]
+
+    @property
+    def seed(self) -> int:
+        return self.config["seed"]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.result["metrics"]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return self.result["details"]
+
+    @property
+    def finished(self) -> bool:
+        return self.result["status"] == FINISHED
+
+    @functools.cached_property
+    def settings(self) -> dict[str, Any]:
+        return defining_settings(self.config, self.result["provenance"])
+
+    def table(self, name: str) -> list[Row]:
+        """A stored table, or no rows if this run has none of that name."""
+        return read_table(self.folder / f"{name}.csv") if name in self.result["tables"] else []
+
+    def galleries(self) -> dict[str, Gallery]:
+        galleries = {}
+        for name, about in self.result["galleries"].items():
+            with Image.open(self.folder / f"{name}.png") as sheet:
+                galleries[name] = Gallery(sheet=sheet.copy(), **about)
+        return galleries

@@ -1,0 +1,180 @@
+"""A study: every run in one folder, grouped into conditions that differ only by seed."""
+
+import functools
+import itertools
+from collections import Counter
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tachisto.analysis.statistics import Estimate, estimate
+from tachisto.errors import InputError
+from tachisto.fingerprints import fingerprint
+from tachisto.records.axes import as_text, find_axes, short_text, value_on
+from tachisto.records.files import Row, write_table
+from tachisto.records.run import RESULT, Run
+
+
+@dataclass(frozen=True)
+class Condition:
+    values: dict[str, Any]  # by axis
+    label: str
+    runs: list[Run]  # the finished ones, by seed
+    failed: int
+
+    def by_seed(self, metric: str) -> dict[int, float]:
+        return {run.seed: run.metrics[metric] for run in self.runs if metric in run.metrics}
+
+    def estimate(self, metric: str) -> Estimate | None:
+        values = list(self.by_seed(metric).values())
+        return estimate(values) if values else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`second` minus `first`, seed by seed, for two conditions that differ on one axis."""
+
+    axis: str
+    first: Condition
+    second: Condition
+    difference: Estimate
+
+    @property
+    def verdict(self) -> str:
+        low, high = self.difference.low, self.difference.high
+        if low is None or high is None:
+            return "one seed: cannot tell"
+        if self.difference.sd == 0 and self.difference.mean != 0:
+            return "the same difference in every seed"
+        return "within noise" if low <= 0 <= high else "higher" if low > 0 else "lower"
+
+
+class Study:
+    def __init__(self, folder: Path, runs: list[Run]) -> None:
+        self.folder = folder
+        runs = sorted(runs, key=lambda run: run.result["provenance"]["started"])
+        self.latest = runs[-1]
+        # A data source can change what a seed gives without changing its fingerprint.
+        revisions: Counter[str] = Counter()
+        for run in runs:
+            cell = fingerprint(run.settings | {"revision": None}, run.seed)
+            revisions[cell] += 1
+            run.settings["revision"] = revisions[cell]
+        self.axes = find_axes(runs)
+        # Numbers go by size; other values stay in the order in which they were first asked for.
+        self._levels = {
+            a: list(dict.fromkeys(as_text(value_on(r, a)) for r in runs)) for a in self.axes
+        }
+        self.runs = sorted(runs, key=lambda run: (self._rank(run), run.seed))
+
+    def _rank(self, run: Run) -> list[tuple[bool, float]]:
+        values = {axis: value_on(run, axis) for axis in self.axes}
+        return [
+            (False, value) if is_number(value) else (True, self._levels[axis].index(as_text(value)))
+            for axis, value in values.items()
+        ]
+
+    @functools.cached_property
+    def conditions(self) -> list[Condition]:
+        conditions = []
+        for _, group in itertools.groupby(self.runs, key=self._rank):
+            runs = list(group)
+            finished = [run for run in runs if run.finished]
+            values = {axis: value_on(runs[0], axis) for axis in self.axes}
+            label = self.label(values) or self.folder.name
+            conditions.append(Condition(values, label, finished, len(runs) - len(finished)))
+        return conditions
+
+    def label(self, values: dict[str, Any]) -> str:
+        names = [axis.rpartition(".")[2] for axis in self.axes]
+        parts = []
+        for axis, value in values.items():
+            name = axis.rpartition(".")[2]
+            parts.append(f"{name if names.count(name) == 1 else axis}={self.show(axis, value)}")
+        return ", ".join(parts)
+
+    def show(self, axis: str, value: Any) -> str:
+        """A value in as few words as tell it from the axis's other values."""
+        levels = self._levels[axis]
+        distinct = len({short_text(level) for level in levels}) == len(levels)
+        return short_text(value) if distinct else as_text(value)
+
+    @functools.cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.metrics))
+
+    @functools.cached_property
+    def headline(self) -> list[str]:
+        return list(dict.fromkeys(m for run in self.runs for m in run.result.get("headline", [])))
+
+    def comparisons(self, metric: str) -> list[Comparison]:
+        found = []
+        for first, second in itertools.combinations(self.conditions, 2):
+            differing = [a for a in self.axes if first.values[a] != second.values[a]]
+            before, after = first.by_seed(metric), second.by_seed(metric)
+            # Rounded, so that equal differences in counts are equal here too.
+            paired = [round(after[seed] - before[seed], 12) for seed in before if seed in after]
+            if len(differing) == 1 and paired:
+                found.append(Comparison(differing[0], first, second, estimate(paired)))
+        return found
+
+    def results(self) -> list[Row]:
+        """A row for each run."""
+        return [
+            {axis: _cell(value_on(run, axis)) for axis in self.axes}
+            | {"seed": run.seed, "status": run.result["status"]}
+            | {metric: run.metrics.get(metric) for metric in self.metrics}
+            | {"run": run.folder.name}
+            for run in self.runs
+        ]
+
+    def summary(self) -> list[Row]:
+        """A row for each condition."""
+        rows = []
+        for condition in self.conditions:
+            row = {axis: _cell(value) for axis, value in condition.values.items()}
+            row |= {"n": len(condition.runs), "failed": condition.failed}
+            for metric in self.metrics:
+                found = condition.estimate(metric)
+                for part, column in _COLUMNS.items():
+                    row[f"{metric}_{column}"] = getattr(found, part) if found else None
+            rows.append(row)
+        return rows
+
+    def differences(self) -> list[Row]:
+        """A row for each headline metric and pair of conditions that differ on one axis."""
+        return [
+            {"metric": metric, "condition": pair.second.label, "minus": pair.first.label}
+            | {_COLUMNS.get(part, part): value for part, value in asdict(pair.difference).items()}
+            | {"verdict": pair.verdict}
+            for metric in self.headline
+            for pair in self.comparisons(metric)
+        ]
+
+    def write_tables(self) -> None:
+        write_table(self.folder / "results.csv", self.results())
+        write_table(self.folder / "summary.csv", self.summary())
+        if differences := self.differences():
+            write_table(self.folder / "differences.csv", differences)
+        else:
+            (self.folder / "differences.csv").unlink(missing_ok=True)
+
+
+_COLUMNS = {"mean": "mean", "sd": "sd", "low": "ci_low", "high": "ci_high"}
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _cell(value: Any) -> Any:
+    return value if is_number(value) else as_text(value)
+
+
+def load_study(folder: str | PathLike[str]) -> Study:
+    folder = Path(folder).expanduser()
+    runs = [Run.load(result.parent) for result in folder.glob(f"runs/*/{RESULT}")]
+    if not runs:
+        raise InputError(f"{folder} holds no runs. Name a study's folder: <output>/<study>.")
+    return Study(folder, runs)

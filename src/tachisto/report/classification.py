@@ -1,0 +1,122 @@
+"""The report's sections for classification runs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from tachisto.analysis.classification import confusion_matrix
+from tachisto.analysis.statistics import wilson_interval
+from tachisto.records.run import Run
+from tachisto.records.study import Condition, Study
+from tachisto.report.figures import Plot, add_legend, draw_estimates, panels, shorten
+from tachisto.report.text import Table, interval, number
+
+_MATRICES_A_FIGURE = 12
+
+
+def confusions(run: Run) -> np.ndarray:
+    # By the names as the table gives them back, which for undecodable bytes is not as stored.
+    positions = {
+        name.encode(errors="replace").decode(): i for i, name in enumerate(run.details["classes"])
+    }
+    items = run.table("items")
+    labels, predicted = (
+        np.array([positions[row[c]] for row in items]) for c in ("label", "predicted")
+    )
+    return confusion_matrix(labels, predicted, len(positions))
+
+
+def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
+    yield from _factor_plots(conditions)
+    for first in range(0, len(conditions), _MATRICES_A_FIGURE):
+        shown = conditions[first : first + _MATRICES_A_FIGURE]
+        many = max(len(c.runs[0].details["classes"]) for c in shown) > 12
+        side = 5.6 if many or len(shown) == 1 else 4.0
+        figure, axes = panels(len(shown), side, side * 0.9, columns=2 if many else 3)
+        for ax, condition in zip(axes, shown, strict=True):
+            _draw_confusions(ax, condition, titled=len(study.conditions) > 1)
+        caption = "Test images, summed over seeds. Shade is the share of the row."
+        yield Plot("confusion" + f"_{first + 1}" * bool(first), "Confusion matrix", figure, caption)
+    yield _test_sets(conditions)
+    yield _class_counts(conditions)
+
+
+def _draw_confusions(ax: Axes, condition: Condition, titled: bool) -> None:
+    names = [shorten(name, 18) for name in condition.runs[0].details["classes"]]
+    counts = np.sum([confusions(run) for run in condition.runs], axis=0)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    if len(names) <= 40:
+        size = 9 if len(names) <= 12 else 6
+        ax.set_xticks(range(len(names)), names, rotation=90 * (len("".join(names)) > 30), size=size)
+        ax.set_yticks(range(len(names)), names, size=size)
+    if len(names) <= 12:
+        for row, column in zip(*np.nonzero(counts), strict=True):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            ax.text(
+                column, row, counts[row, column], ha="center", va="center", color=colour, size=8
+            )
+    ax.set(xlabel="predicted", ylabel="true", title=condition.label.replace(", ", "\n") * titled)
+
+
+def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
+    for factor in dict.fromkeys(f for c in conditions for f in c.runs[0].details["factors"]):
+        figure, (ax,) = panels(1, 6.4, 3.8)
+        prefix = f"test/accuracy_{factor}_"
+        names = {
+            m for c in conditions for run in c.runs for m in run.metrics if m.startswith(prefix)
+        }
+        levels = [name.removeprefix(prefix) for name in names]
+        numeric = all(level.replace(".", "", 1).isdigit() for level in levels)
+        levels.sort(key=float if numeric else str)
+        places = {level: float(level) if numeric else index for index, level in enumerate(levels)}
+        for index, condition in enumerate(conditions):
+            found = {
+                places[level]: e for level in levels if (e := condition.estimate(prefix + level))
+            }
+            draw_estimates(ax, list(found), list(found.values()), index, condition.label, numeric)
+        ax.set_xticks(list(places.values()), levels)
+        ax.set(xlabel=factor.replace("_", " "), ylabel="test/accuracy")
+        add_legend(figure, [ax])
+        title = f"Accuracy by {factor.replace('_', ' ')}"
+        yield Plot(f"accuracy_by_{factor}", title, figure, "Means with 95% intervals over seeds.")
+
+
+def _test_sets(conditions: list[Condition]) -> Table:
+    rows = []
+    for condition in conditions:
+        run = condition.runs[0]
+        counts = run.details["counts"]
+        total = sum(counts["test"])
+        right = round(run.metrics["test/accuracy"] * total)
+        sizes = [f"{sum(counts.get(name, [])):,}" for name in ("train", "val", "test")]
+        score = [str(run.seed), f"{right:,}", interval(*wilson_interval(right, total))]
+        rows.append([condition.label, *sizes, number(max(counts["test"]) / total), *score])
+    header = ["condition", "train", "val", "test", "largest class", "seed", "right", "95% interval"]
+    note = (
+        "For each condition's first seed. Always naming the largest class would score its share. "
+        "The Wilson interval covers the choice of test images only, not the luck of training."
+    )
+    return Table("Images", header, rows, note)
+
+
+def _class_counts(conditions: list[Condition]) -> Table:
+    """One set of columns for each distinct way in which the classes were divided."""
+    columns: dict[str, tuple[str, dict[str, str]]] = {}
+    for condition in conditions:
+        details = condition.runs[0].details
+        splits = [
+            details["counts"].get(n) or [0] * len(details["classes"])
+            for n in ("train", "val", "test")
+        ]
+        cells = {
+            name: f"{a} / {b} / {c}"
+            for name, a, b, c in zip(details["classes"], *splits, strict=True)
+        }
+        columns.setdefault(str(cells), (condition.label, cells))
+    classes = dict.fromkeys(name for _, cells in columns.values() for name in cells)
+    rows = [[name, *(cells.get(name, "") for _, cells in columns.values())] for name in classes]
+    labels = [label for label, _ in columns.values()] if len(columns) > 1 else ["images"]
+    note = "Train / val / test, for the first seed. Conditions with the same counts appear once."
+    return Table("Images in each class", ["class", *labels], rows, note, folded=True)

@@ -1,0 +1,198 @@
+"""Figures that any study can have."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tachisto.analysis.statistics import Estimate
+from tachisto.records.axes import as_text
+from tachisto.records.outcome import Gallery
+from tachisto.records.study import Condition, Study, is_number
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "osD^v<>"
+
+STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "legend.frameon": False,
+    "savefig.dpi": 110,
+    # A class named "$5 to $10" is not a formula.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tachisto",
+}
+
+
+@dataclass
+class Plot:
+    name: str  # of its files
+    title: str
+    figure: Figure
+    caption: str = ""
+    # Whether it shows the user's own images.
+    private: bool = False
+
+
+def look(index: int) -> dict[str, Any]:
+    colour, marker = index % len(_COLOURS), (index + index // len(_COLOURS)) % len(_MARKERS)
+    return {"color": _COLOURS[colour], "marker": _MARKERS[marker], "markersize": 5}
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def panels(
+    count: int, width: float = 4.4, height: float = 3.4, columns: int = 3
+) -> tuple[Figure, list[Axes]]:
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure((columns * width, rows * height), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def add_legend(figure: Figure, axes: Sequence[Axes]) -> None:
+    """One legend under all panels; the figure grows to hold it."""
+    entries = {
+        label: handle
+        for ax in axes
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    if len(entries) > 1:
+        width, height = figure.get_size_inches()
+        labels = [shorten(label, int(width * 11)) for label in entries]
+        columns = max(int(width * 11 / (max(map(len, labels)) + 8)), 1)
+        figure.set_size_inches(width, height + 0.22 * -(-len(entries) // columns))
+        figure.legend(
+            entries.values(), labels, loc="outside lower center", ncols=columns, fontsize=9
+        )
+
+
+def draw_estimates(
+    ax: Axes,
+    x: Sequence[float] | np.ndarray,
+    found: Sequence[Estimate],
+    index: int,
+    label: str,
+    joined: bool = True,
+) -> None:
+    errors = [np.nan if e.high is None else e.high - e.mean for e in found]
+    bars = None if np.isnan(errors).all() else errors
+    line = "-" if joined else "none"
+    ax.errorbar(
+        x, [e.mean for e in found], bars, label=label, capsize=3, linestyle=line, **look(index)
+    )
+
+
+def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
+    """Each metric against one axis, with a line for each combination of the other axes."""
+    values = {as_text(c.values[axis]): c.values[axis] for c in study.conditions}
+    numeric = all(map(is_number, values.values()))
+    places = values if numeric else {text: index for index, text in enumerate(values)}
+    lines: dict[str, list[Condition]] = {}
+    for condition in study.conditions:
+        others = {key: value for key, value in condition.values.items() if key != axis}
+        lines.setdefault(study.label(others), []).append(condition)
+    figure, axes = panels(len(metrics), *((6.4, 3.8) if len(metrics) == 1 else ()))
+    for ax, metric in zip(axes, metrics, strict=True):
+        for index, (label, conditions) in enumerate(lines.items()):
+            dodge = 0 if numeric else (index - (len(lines) - 1) / 2) * 0.4 / len(lines)
+            shown = [(c, found) for c in conditions if (found := c.estimate(metric))]
+            x = [places[as_text(condition.values[axis])] + dodge for condition, _ in shown]
+            draw_estimates(ax, x, [found for _, found in shown], index, label, joined=numeric)
+            seeds = [
+                (at, v)
+                for at, (c, _) in zip(x, shown, strict=True)
+                for v in c.by_seed(metric).values()
+            ]
+            ax.plot(*zip(*seeds, strict=True), ".", color=look(index)["color"], alpha=0.3)
+        if numeric and 0 < 20 * min(values.values()) <= max(values.values()):
+            ax.set_xscale("log")
+            ax.minorticks_off()
+        labels = [shorten(study.show(axis, value), 28) for value in values.values()]
+        crowded = sum(map(len, labels)) > 50
+        ax.set_xticks(
+            list(places.values()),
+            labels,
+            rotation=30 * crowded,
+            ha="right" if crowded else "center",
+        )
+        ax.set(xlabel=axis, ylabel=metric)
+        ax.margins(x=0.06 if numeric else 0.5 / len(values))
+    add_legend(figure, axes)
+    caption = "Means with 95% intervals; faint dots are single seeds."
+    return Plot(f"by_{axis}", f"Against {axis}", figure, caption)
+
+
+def learning_curves(study: Study) -> Plot | None:
+    tables = [[rows for run in c.runs if (rows := run.table("curves"))] for c in study.conditions]
+    names = list(
+        dict.fromkeys(n for runs in tables for rows in runs for n in rows[0] if n != "epoch")
+    )
+    if not names:
+        return None
+    figure, axes = panels(len(names), height=2.8, columns=2)
+    for ax, name in zip(axes, sorted(names), strict=True):
+        for index, (condition, runs) in enumerate(zip(study.conditions, tables, strict=True)):
+            if runs and name in runs[0][0]:
+                epochs = min(map(len, runs))
+                values = np.array(
+                    [[row.get(name) for row in rows[:epochs]] for rows in runs], float
+                )
+                x, style = np.arange(1, epochs + 1), look(index) | {"markersize": 3}
+                ax.plot(x, values.mean(axis=0), label=condition.label, **style)
+                ax.fill_between(
+                    x,
+                    values.min(axis=0),
+                    values.max(axis=0),
+                    color=style["color"],
+                    alpha=0.15,
+                    lw=0,
+                )
+        ax.set(xlabel="epoch", ylabel=name)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    add_legend(figure, axes)
+    caption = "Mean and range over seeds. Training figures are averages over each epoch's steps."
+    return Plot("learning_curves", "Learning curves", figure, caption)
+
+
+def gallery_figure(gallery: Gallery) -> Figure:
+    """Placed by hand, since a grid of axes takes ten times as long to draw."""
+    columns, rows = gallery.columns, -(-len(gallery.captions) // gallery.columns)
+    sheet = np.asarray(gallery.sheet.convert("RGB"))
+    height, width = sheet.shape[0] // rows, sheet.shape[1] // columns
+    letters = max(width // 8, 8)
+    captions = [
+        [
+            part
+            for line in caption.splitlines()
+            for part in textwrap.wrap(line, letters, max_lines=5, placeholder="…")
+        ]
+        for caption in gallery.captions
+    ]
+    gap = 4
+    below = gap + 15 * max(map(len, captions))
+    tiles = sheet.reshape(rows, height, columns, width, 3)
+    spaced = np.pad(tiles, [(0, 0), (0, below), (0, 0), (0, gap), (0, 0)], constant_values=255)
+    picture = spaced.reshape(rows * (height + below), -1, 3)
+    dpi = STYLE["savefig.dpi"]
+    figure = Figure((picture.shape[1] / dpi, picture.shape[0] / dpi))
+    ax = figure.add_axes((0, 0, 1, 1))
+    ax.set_axis_off()
+    ax.imshow(picture, interpolation="none")
+    for index, lines in enumerate(captions):
+        x = index % columns * (width + gap) + width / 2
+        y = index // columns * (height + below) + height + 2
+        ax.text(x, y, "\n".join(lines), ha="center", va="top", fontsize=8)
+    return figure

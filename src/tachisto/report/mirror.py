@@ -1,0 +1,182 @@
+"""Mirrors runs and studies to W&B. The local files are the truth: a failure here costs none."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tachisto.records.files import Row
+from tachisto.records.run import Run
+from tachisto.records.study import Study
+from tachisto.report.classification import confusions
+from tachisto.report.page import SavedFigure
+
+_MOST_CLASSES_CHARTED = 40
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        print(f"  W&B failed, and the local results stand: {error}", file=sys.stderr)
+
+
+def _table(rows: list[Row]) -> Any:
+    import wandb
+
+    data = [list(row.values()) for row in rows]
+    return wandb.Table(columns=list(rows[0]), data=data, allow_mixed_types=True)
+
+
+class LiveRun:
+    """One open W&B run, or nothing where W&B is off."""
+
+    def __init__(self, remote: Any = None, upload_images: bool = False) -> None:
+        self.remote, self.upload_images = remote, upload_images
+        self.failed = False
+
+    def log_epoch(self, row: Row) -> None:
+        if self.remote:
+            with _harmless():
+                self.remote.log(row, step=row["epoch"])
+
+    def log_run(self, run: Run) -> None:
+        self.failed = not run.finished
+        if not self.remote or self.failed:
+            return
+        import wandb
+
+        with _harmless():
+            self.remote.config.update({"provenance": run.result["provenance"]})
+            media = _confusion_chart(run) if run.result["kind"] == "classification" else {}
+            if self.upload_images or not run.details.get("private", True):
+                for name, gallery in run.result["galleries"].items():
+                    captions = " | ".join(c.replace("\n", " ") for c in gallery["captions"] if c)
+                    media[name] = wandb.Image(str(run.folder / f"{name}.png"), caption=captions)
+            self.remote.log(run.metrics | media)
+
+
+def _confusion_chart(run: Run) -> dict[str, Any]:
+    import wandb
+
+    classes, counts = run.details["classes"], confusions(run)
+    by_class = [
+        {"class": name, "images": int(row.sum()), "right": int(row[index])}
+        for index, (name, row) in enumerate(zip(classes, counts, strict=True))
+    ]
+    media = {"test/classes": _table(by_class)}
+    if len(classes) <= _MOST_CLASSES_CHARTED:
+        # The chart of wandb.plot.confusion_matrix, from counts instead of from every item.
+        cells = [
+            {"Actual": actual, "Predicted": predicted, "nPredictions": int(counts[i, j])}
+            for i, actual in enumerate(classes)
+            for j, predicted in enumerate(classes)
+        ]
+        fields = {name: name for name in cells[0]}
+        media["test/confusion"] = wandb.plot_table(
+            "wandb/confusion_matrix/v1", _table(cells), fields, {"title": "Confusion matrix"}
+        )
+    return media
+
+
+class Mirror:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        self.mode = settings["mode"]
+        if self.mode == "auto":
+            self.mode = os.environ.get("WANDB_MODE", "auto")
+        self._chosen = False
+
+    def _choose_mode(self) -> None:
+        # W&B reads this once, at its first call.
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        self._chosen = True
+        wanted, self.mode = self.mode, "offline"
+        # A key is looked for on this machine alone: no prompt, and no request to check it.
+        wandb.setup(wandb.Settings(silent=True))
+        if wanted in ("auto", "online") and wandb.login(prompt=False, verify=False):
+            # `wandb offline` leaves its wish in a settings file.
+            stated = wandb.setup().settings.mode
+            self.mode = stated if wanted == "auto" else "online"
+        elif wanted == "online":
+            print("  W&B stays offline until you run `wandb login`.", file=sys.stderr)
+
+    def _start(self, folder: Path, **about: Any) -> Any:
+        import wandb
+
+        if not self._chosen:
+            self._choose_mode()
+        settings = wandb.Settings(
+            silent=True,
+            console="off",
+            disable_git=True,
+            save_code=False,
+            init_timeout=20,
+            x_save_requirements=False,
+            x_disable_stats=self.mode != "online",
+            x_disable_meta=self.mode != "online",
+        )
+        about |= {key: self.settings[key] for key in ("project", "entity")}
+        about["tags"] = [*self.settings["tags"], about["config"]["study"][:64]]
+        try:
+            # A fresh id, or WANDB_RUN_ID would merge all jobs into one run.
+            return wandb.init(
+                dir=folder, id=os.urandom(6).hex(), mode=self.mode, settings=settings, **about
+            )
+        except wandb.Error as error:
+            if self.mode != "online":
+                raise
+            print(f"  W&B cannot be reached, so it goes offline: {error}", file=sys.stderr)
+            self.mode = "offline"
+            return self._start(folder, **about)
+
+    @contextmanager
+    def _open(self, folder: Path, **about: Any) -> Iterator[LiveRun]:
+        live = LiveRun()
+        if self.mode != "disabled":
+            with _harmless():
+                live = LiveRun(self._start(folder, **about), self.settings["upload_images"])
+        try:
+            yield live
+        except BaseException:
+            live.failed = True
+            raise
+        finally:
+            if live.remote:
+                with _harmless():
+                    live.remote.finish(exit_code=int(live.failed))
+
+    @contextmanager
+    def job(self, folder: Path, config: dict[str, Any], group: str) -> Iterator[LiveRun]:
+        with self._open(
+            folder, name=folder.name, group=group, job_type="run", config=config
+        ) as live:
+            yield live
+
+    def log_study(self, study: Study, figures: list[SavedFigure]) -> None:
+        name = study.folder.name
+        about = {"name": f"{name} summary", "group": "summaries", "job_type": "summary"}
+        with self._open(study.folder, config={"study": name}, **about) as live, _harmless():
+            if not live.remote:
+                return
+            import wandb
+
+            tables = {
+                "summary": study.summary(),
+                "results": study.results(),
+                "differences": study.differences(),
+            }
+            media = {title: _table(rows) for title, rows in tables.items() if rows}
+            for figure in figures:
+                if live.upload_images or not figure.private:
+                    media[f"figures/{figure.png.stem}"] = wandb.Image(
+                        str(figure.png), caption=figure.title
+                    )
+            live.remote.log(media)
+            if self.mode == "online":
+                print(f"W&B: {live.remote.project_url}")

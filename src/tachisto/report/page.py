@@ -1,0 +1,130 @@
+"""Writes report.html, one self-contained page, and its figures as SVG and PNG."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import yaml
+
+from tachisto.fingerprints import fingerprint
+from tachisto.records.files import write_whole
+from tachisto.records.study import Condition, Study
+from tachisto.report import classification, text
+from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
+from tachisto.report.text import Table
+
+# What each kind of run adds to the sections that all studies share.
+_OWN_SECTIONS: dict[str, Callable[[Study, list[Condition]], Iterator[Table | Plot]]] = {
+    "classification": classification.sections,
+}
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("tachisto.report", ""), autoescape=True)
+_LEDGER = ".written"
+
+
+@dataclass(frozen=True)
+class SavedFigure:
+    title: str
+    caption: str
+    png: Path
+    private: bool
+    svg_base64: str
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    figures: list[SavedFigure]
+
+
+def write_report(study: Study) -> Report:
+    folder = study.folder / "figures"
+    folder.mkdir(exist_ok=True)
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # The page's text is set by the browser, which has the fonts that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        sections = [
+            _save(section, folder) if isinstance(section, Plot) else section
+            for section in _sections(study)
+            if section and (isinstance(section, Plot) or section.rows)
+        ]
+    figures = [section for section in sections if isinstance(section, SavedFigure)]
+    _remove_outdated(folder, {figure.png.stem for figure in figures})
+    latest = study.latest
+    page = _TEMPLATES.get_template("page.html").render(
+        name=study.folder.name,
+        description=latest.config.get("description"),
+        notes=dict.fromkeys(
+            note for c in study.conditions for run in c.runs[:1] for note in run.result["notes"]
+        ),
+        sections=sections,
+        config=yaml.safe_dump(latest.config, sort_keys=False, allow_unicode=True),
+        provenance=yaml.safe_dump(latest.result["provenance"], sort_keys=False),
+    )
+    write_whole(study.folder / "report.html", page)
+    return Report(study.folder / "report.html", figures)
+
+
+def _sections(study: Study) -> Iterator[Table | Plot | None]:
+    yield text.summary_table(study, study.headline)
+    yield text.published_table(study)
+    if study.headline:
+        yield from (axis_plot(study, axis, study.headline[:6]) for axis in study.axes)
+    yield text.differences_table(study)
+    yield learning_curves(study)
+    finished = [condition for condition in study.conditions if condition.runs]
+    for kind, sections in _OWN_SECTIONS.items():
+        if conditions := [c for c in finished if c.runs[0].result["kind"] == kind]:
+            yield from sections(study, conditions)
+    yield from _galleries(study, finished)
+    every_metric = text.summary_table(study, study.metrics, "Every metric")
+    every_metric.folded = True
+    yield every_metric
+    yield text.runs_table(study)
+
+
+def _galleries(study: Study, conditions: list[Condition]) -> Iterator[Plot]:
+    """Each condition's first seed, with a sheet that several conditions share shown once."""
+    stored = [(condition, condition.runs[0].galleries()) for condition in conditions]
+    for name in dict.fromkeys(name for _, galleries in stored for name in galleries):
+        sharing: dict[str, list[int]] = {}
+        for index, (_, galleries) in enumerate(stored):
+            if gallery := galleries.get(name):
+                key = fingerprint(gallery.sheet.tobytes(), gallery.captions)
+                sharing.setdefault(key, []).append(index)
+        for indices in sharing.values():
+            condition, galleries = stored[indices[0]]
+            run, gallery = condition.runs[0], galleries[name]
+            labels = "; ".join(stored[index][0].label for index in indices)
+            caption = (f"{labels}; " if study.axes else "") + f"seed {run.seed}"
+            file = name + f"_{indices[0] + 1}" * (len(sharing) > 1)
+            private = run.details.get("private", True)
+            yield Plot(file, gallery.title, gallery_figure(gallery), caption, private)
+
+
+def _save(plot: Plot, folder: Path) -> SavedFigure:
+    name = re.sub(r"\W+", "_", plot.name)
+    png, svg = io.BytesIO(), io.BytesIO()
+    plot.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
+    # The layout is settled now, and working it out is half of the cost of drawing.
+    plot.figure.set_layout_engine(None)
+    plot.figure.savefig(svg, format="svg", metadata={"Date": None})
+    write_whole(folder / f"{name}.png", png.getvalue())
+    write_whole(folder / f"{name}.svg", svg.getvalue())
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return SavedFigure(plot.title, plot.caption, folder / f"{name}.png", plot.private, encoded)
+
+
+def _remove_outdated(folder: Path, names: set[str]) -> None:
+    """Figures of an earlier report go; files that the user put here stay."""
+    ledger = folder / _LEDGER
+    earlier = set(ledger.read_text(encoding="utf-8").split()) if ledger.exists() else set()
+    for file in folder.iterdir():
+        if file.stem in earlier - names and file.suffix in (".png", ".svg"):
+            file.unlink()
+    write_whole(ledger, "\n".join(sorted(names)))

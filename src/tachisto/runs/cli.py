@@ -1,0 +1,74 @@
+"""The `tachisto` command and `train.py`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import yaml
+
+from tachisto.errors import InputError
+from tachisto.runs.catalogue import Catalogue
+from tachisto.runs.process import heavy_imports
+from tachisto.runs.usage import usage
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0, with 1 if a run failed, or with 2 for a mistake in the input."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Lets _target_ name a module in the working folder, from the installed command too.
+    sys.path.append(str(Path.cwd()))
+    try:
+        status = _predict(arguments[1:]) if arguments[:1] == ["predict"] else _study(arguments)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        status = 2
+    except KeyboardInterrupt:
+        print("Interrupted. Finished runs are kept; the same command goes on.", file=sys.stderr)
+        status = 130
+    sys.exit(status)
+
+
+def _program() -> str:
+    return "python train.py" if sys.argv[0].endswith("train.py") else "tachisto"
+
+
+def _study(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        _program(), "%(prog)s [-m] +experiment=NAME [KEY=VALUE ...]; see --help", add_help=False
+    )
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("-cd", "--config-dir")
+    flags = parser.parse_intermixed_args(arguments)
+    catalogue = Catalogue(flags.config_dir)
+    if flags.help or not arguments:
+        print(usage(_program(), catalogue))
+        return 0
+
+    from tachisto.runs.plan import plan
+
+    jobs = plan(flags.overrides, flags.multirun, catalogue)
+    if flags.cfg:
+        print(yaml.safe_dump_all([job.config for job in jobs], sort_keys=False, allow_unicode=True))
+        return 0
+    with heavy_imports():
+        from tachisto.runs.sweep import run_jobs
+    return 0 if run_jobs(jobs) else 1
+
+
+def _predict(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        f"{_program()} predict", description="Classify new images with a saved run; prints CSV."
+    )
+    parser.add_argument("run", help="a run's folder, or a study's if it holds one run")
+    parser.add_argument("images", nargs="+", help="image files, or folders to search for them")
+    flags = parser.parse_args(arguments)
+    with heavy_imports():
+        from tachisto.records.files import table_text
+        from tachisto.runs.predict import load_classifier
+
+    predictions = load_classifier(flags.run).predict(flags.images)
+    sys.stdout.write(table_text(vars(prediction) for prediction in predictions))
+    return 0

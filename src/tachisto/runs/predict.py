@@ -1,0 +1,94 @@
+"""Classifies new images with a saved run."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+from hydra.utils import instantiate
+
+from tachisto.data.images import ImageFormat, decode, is_image, unreadable, visible_files
+from tachisto.errors import InputError
+from tachisto.models.classifier import Classifier, to_unit_range
+from tachisto.models.weights import read_state
+from tachisto.records.run import CHECKPOINT, RESULT, Run
+
+AnyPath = str | PathLike[str]
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: Path
+    label: str
+    # The softmax share; ridge and nearest-neighbour read-outs have none.
+    probability: float | None
+
+
+@dataclass(frozen=True)
+class SavedClassifier:
+    module: Classifier
+    classes: list[str]
+    image_format: ImageFormat
+
+    def predict(self, images: AnyPath | Iterable[AnyPath]) -> list[Prediction]:
+        """One prediction for each file, and for each image below each folder."""
+        files = _find([images] if isinstance(images, str | PathLike) else images)
+        device = next(iter(self.module.readout.state_dict().values())).device
+        predictions, faults = [], []
+        with ThreadPoolExecutor(os.cpu_count()) as pool, torch.inference_mode():
+            for start in range(0, len(files), _BATCH):
+                batch = files[start : start + _BATCH]
+                decoded = list(pool.map(self._decode, batch))
+                faults += [item for item in decoded if isinstance(item, str)]
+                if faults:
+                    continue
+                scores = self.module(to_unit_range(torch.from_numpy(np.stack(decoded)).to(device)))
+                labels, shares = scores.argmax(dim=1).tolist(), scores.softmax(dim=1).amax(dim=1)
+                for file, label, share in zip(batch, labels, shares.tolist(), strict=True):
+                    probability = round(share, 6) if self.module.learns_by_gradient else None
+                    predictions.append(Prediction(file, self.classes[label], probability))
+        if faults:
+            raise unreadable(faults)
+        return predictions
+
+    def _decode(self, file: Path) -> np.ndarray | str:
+        try:
+            return decode(file, self.image_format)
+        except InputError as fault:
+            return str(fault)
+
+
+def _find(places: Iterable[AnyPath]) -> list[Path]:
+    files = []
+    for place in (Path(place).expanduser() for place in places):
+        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
+        if not found:
+            raise InputError(f"{place} holds no images.")
+        files += found
+    return files
+
+
+def load_classifier(folder: AnyPath) -> SavedClassifier:
+    """From a run's folder, or a study's if it holds one run. Needs neither data nor hub weights."""
+    folder = Path(folder).expanduser()
+    inside = sorted(result.parent for result in folder.glob(f"runs/*/{RESULT}"))
+    if len(inside) > 1:
+        listed = "\n".join(f"  {run}" for run in inside)
+        raise InputError(f"{folder} holds {len(inside)} runs. Name one of them:\n{listed}")
+    run = Run.load(inside[0] if inside else folder)
+    if run.result.get("kind") != "classification" or not (run.folder / CHECKPOINT).exists():
+        raise InputError(f"{run.folder} holds no classifier. Name a finished classification run.")
+    model = run.config["model"]
+    with torch.random.fork_rng(devices=[]):
+        untrained = model | ({"weights": "random"} if "weights" in model else {})
+        module = Classifier(instantiate(untrained, _convert_="all"), len(run.details["classes"]))
+    module.load_state_dict(read_state(run.folder / CHECKPOINT))
+    module.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return SavedClassifier(
+        module, run.details["classes"], ImageFormat(**run.details["image_format"])
+    )

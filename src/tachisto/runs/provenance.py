@@ -1,0 +1,59 @@
+"""What a run was made with, beyond its config."""
+
+import functools
+import importlib.metadata
+import platform
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.utils import get_object
+from lightning import Trainer
+
+from tachisto.fingerprints import fingerprint, source_fingerprint
+from tachisto.records.run import flatten
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = ("tachisto", "torch", "torchvision", "lightning", "timm", "numpy", "pillow")
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return versions | {"python": platform.python_version()}
+
+
+@functools.cache
+def _own_code() -> str:
+    # The report only shows results, so changing it leaves them valid.
+    files = {file for file in _PACKAGE.rglob("*.py") if file.parent.name != "report"}
+    return fingerprint(source_fingerprint(files), _versions())
+
+
+def _users_code(config: dict[str, Any]) -> str:
+    targets = [value for key, value in flatten(config).items() if key.endswith("_target_")]
+    modules = {get_object(t).__module__ for t in targets if not t.startswith("tachisto.")}
+    files = {getattr(importlib.import_module(module), "__file__", None) for module in modules}
+    return source_fingerprint({Path(file) for file in files if file})
+
+
+def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) -> dict[str, Any]:
+    device = trainer.strategy.root_device
+    return {
+        "started": datetime.now(UTC).isoformat(),
+        "versions": _versions(),
+        "platform": platform.platform(),
+        "device": device.type,
+        "device_name": torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else platform.machine(),
+        "threads": torch.get_num_threads(),
+        "precision": trainer.precision,
+        "fingerprints": {
+            "data": data.fingerprint,
+            "split": data.split_fingerprint(),
+            "weights": model.weights_fingerprint or None,
+            "code": fingerprint(_own_code(), _users_code(config))[:8],
+        },
+    }

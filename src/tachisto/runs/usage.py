@@ -1,0 +1,57 @@
+"""The text of --help."""
+
+import textwrap
+
+from tachisto.runs.catalogue import Catalogue
+from tachisto.settings import LEVELS
+
+
+def usage(program: str, catalogue: Catalogue) -> str:
+    def options(group: str) -> str:
+        return ", ".join(catalogue.groups[group])
+
+    keys = {
+        "data.root, data.annotations": "your images; their boxes or captions",
+        "data.distortion": "Posner level: " + ", ".join(map(str, LEVELS)),
+        "data.train_per_class": "training images a class: a count, or for folders a share",
+        "data.test_per_class": "test images a class, likewise",
+        "augment=NAME": options("augment"),
+        "model=NAME": options("model"),
+        "model.name": "which one, with model=timm, torchvision or huggingface",
+        "model.weights": "default (from the maker's hub), random, or a file",
+        "model.cut": "keep the layers before this one",
+        "model.freeze": "none, all, or up to and including a named layer",
+        "task.lr, task.optimizer": "how the network is trained",
+        "trainer.*": "Lightning's Trainer: max_epochs, precision, accelerator, ...",
+        "logger.*": "W&B: mode, project, entity, tags, upload_images; logger=none for none",
+        "seed": "fixes data, split, weights, order and augmentation",
+        "output, study": "results go to <output>/<study>; by default outputs/<experiment>",
+        "TACHISTO_CACHE": "environment variable: where the cache goes",
+    }
+    flags = {
+        "-m, --multirun": "run every combination of comma-separated values",
+        "--cfg job": "show every key and its value, and run nothing",
+        "--config-dir DIR": "also read your own configs, laid out as conf/ is",
+    }
+    return "\n".join(
+        [
+            "tachisto runs controlled experiments on vision models.\n",
+            f"  {program} +experiment=NAME [KEY=VALUE ...]",
+            f"  {program} -m +experiment=dots data.distortion=1,5,7.7 seed=0,1,2",
+            f"  {program} predict RUN IMAGE_OR_FOLDER ...",
+            _section("Experiments", catalogue.descriptions()),
+            _section("Keys", keys),
+            _section("Flags", flags),
+        ]
+    )
+
+
+def _section(title: str, rows: dict[str, str]) -> str:
+    width = max(map(len, rows)) + 4
+    lines = [
+        textwrap.fill(
+            text or "-", 110, initial_indent=f"  {name}".ljust(width), subsequent_indent=" " * width
+        )
+        for name, text in rows.items()
+    ]
+    return "\n".join([f"\n{title}:", *lines])

@@ -1,0 +1,227 @@
+"""What each setting accepts.
+
+Constructors and the command line share these rules. They import nothing heavy, so the command
+line can refuse a mistyped value long before torch has loaded.
+"""
+
+import functools
+import inspect
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from tachisto.errors import InputError
+
+LEVELS = (0, 1, 2, 3, 4, 5, 6, 7.7, 8.6, 9.7)
+MAX_SIDE = 4096
+MAX_ITEMS = 10_000_000
+
+Size = int | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Rule:
+    expects: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.expects}, or {other.expects}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _whole(low: int, high: int = MAX_ITEMS) -> Rule:
+    return Rule(
+        f"a whole number from {low} to {high:,}",
+        lambda value: (
+            _is_number(value) and isinstance(value, Integral) and low <= int(value) <= high
+        ),
+    )
+
+
+def _number(low: float, high: float) -> Rule:
+    return Rule(
+        f"a number from {low:g} to {high:g}",
+        lambda value: _is_number(value) and low <= value <= high,
+    )
+
+
+def _one_of(*choices: Any) -> Rule:
+    return Rule(
+        "one of " + ", ".join(map(str, choices)),
+        lambda value: not isinstance(value, bool) and value in choices,
+    )
+
+
+def _list_of(item: Rule, expects: str, shortest: int = 1, longest: int = MAX_ITEMS) -> Rule:
+    return Rule(
+        expects,
+        lambda value: (
+            not isinstance(value, str | dict)
+            and hasattr(value, "__len__")
+            and shortest <= len(value) <= longest
+            and all(map(item.accepts, value))
+        ),
+    )
+
+
+def _categories(fewest: int) -> Rule:
+    expects = f"a list of {fewest} or more different whole numbers from 0 up, such as [2048,314]"
+    numbers = _list_of(_whole(0, 2**63 - 1), expects, fewest)
+    return Rule(expects, lambda value: numbers.accepts(value) and len(set(value)) == len(value))
+
+
+def _path(expects: str, exists: Callable[[Path], bool]) -> Rule:
+    return Rule(
+        expects,
+        lambda value: (
+            isinstance(value, str | os.PathLike)
+            and value != ""
+            and exists(Path(value).expanduser())
+        ),
+    )
+
+
+_NULL = Rule("null", lambda value: value is None)
+_FLAG = Rule("true or false", lambda value: isinstance(value, bool))
+_TEXT = Rule("text", lambda value: isinstance(value, str) and value != "")
+_MAPPING = Rule("a mapping such as {key:value}", lambda value: isinstance(value, dict))
+_SHARE = Rule("a share between 0 and 1", lambda value: _is_number(value) and 0 < value < 1)
+_SIDE = _whole(8, MAX_SIDE)
+_LAYER = Rule("a layer's name", _TEXT.accepts) | Rule("its number", _whole(0).accepts)
+_LEVEL = Rule(
+    _one_of(*LEVELS).expects,
+    lambda value: str(value).strip().removesuffix(".0") in map(str, LEVELS),
+)
+_PER_CHANNEL = _list_of(_number(0, 255), "a list with a number for each channel", 1, 3)
+
+# By setting name; "Class.name" overrides that for one class.
+RULES: dict[str, Rule] = {
+    "seed": _whole(0, 2**32 - 1),
+    "output": _path("a folder", lambda path: not path.is_file()),
+    "study": Rule(
+        "a folder name of up to 100 characters, without slashes or a leading dot",
+        lambda value: (
+            _TEXT.accepts(value)
+            and len(value) <= 100
+            and not value.startswith(".")
+            and not set(value) & set("/\\")
+        ),
+    ),
+    # dot patterns
+    "distortion": _LEVEL,
+    "distortion_level": _LEVEL,
+    "categories": _categories(2),
+    "category_seeds": _categories(1) | _NULL,
+    "num_categories": _whole(1, 10_000) | _NULL,
+    "style": _one_of("polygon", "dots"),
+    "length": _whole(0),
+    "train_like": _FLAG,
+    "torch_transform": _FLAG,
+    "test_like_exists_probability": _number(0, 1),
+    "total_shapes": _whole(1, 100),
+    "overlap": _FLAG,
+    "DotDistortions.seed": _whole(0, 2**63 - 1) | _NULL,
+    "DotCategories.train_per_class": _whole(1) | _NULL,
+    "DotCategories.val_per_class": _whole(0),
+    "DotCategories.test_per_class": _whole(1) | _NULL,
+    "train_images": _whole(2) | _NULL,
+    "test_images": _whole(2) | _NULL,
+    # image folders
+    "root": _path("an existing folder of images", Path.is_dir),
+    "train_per_class": _whole(1) | _SHARE | _NULL,
+    "val_per_class": _whole(0) | _SHARE | _NULL,
+    "test_per_class": _whole(1) | _SHARE | _NULL,
+    "stratify": _FLAG,
+    "size": _SIDE | _list_of(_SIDE, "[height,width]", 2, 2) | _NULL,
+    "resize": _one_of("stretch", "crop"),
+    "grey": _FLAG,
+    "batch_size": _whole(1),
+    # augmentation
+    "flip_x": _FLAG,
+    "flip_y": _FLAG,
+    "rotation": _number(0, 180),
+    "scale": _number(0, 0.9),
+    "shear": _number(0, 60),
+    "translation": _number(0, 0.5),
+    "brightness": _number(0, 1),
+    "contrast": _number(0, 1),
+    # models
+    "name": _TEXT,
+    "weights": _one_of("default", "random") | _path("an existing file", Path.is_file),
+    "cut": _LAYER | _NULL,
+    "freeze": _one_of("none", "all") | _LAYER,
+    "head": _one_of("linear", "ridge", "nearest", "nearest_cosine"),
+    "channels": _one_of(1, 3),
+    "mean": _PER_CHANNEL,
+    "std": _list_of(_number(1e-6, 255), _PER_CHANNEL.expects, 1, 3),
+    "options": _MAPPING | _NULL,
+    "network": Rule(
+        "a torch module's _target_", lambda value: callable(value) or "_target_" in value
+    ),
+    # training
+    "optimizer": _one_of("sgd", "adam", "adamw"),
+    "lr": Rule("a number above 0", lambda value: _is_number(value) and value > 0),
+    "head_lr": Rule("a number above 0", lambda value: _is_number(value) and value > 0) | _NULL,
+    "momentum": _number(0, 0.999),
+    "weight_decay": _number(0, 10),
+    "schedule": _one_of("constant", "cosine"),
+    "max_epochs": _whole(0, 100_000),
+    "accelerator": _one_of("auto", "cpu", "cuda", "gpu", "mps"),
+    "devices": _one_of(1) | _list_of(_whole(0), "one device's number, such as [1]", 1, 1),
+    "precision": _one_of("auto", "32-true", 32, "bf16-mixed"),
+    "enable_progress_bar": _FLAG,
+    # W&B
+    "mode": _one_of("auto", "online", "offline", "disabled"),
+    "project": Rule(
+        "a name of up to 128 characters without / \\ # ? % :",
+        lambda value: (
+            _TEXT.accepts(value) and len(value) <= 128 and not set(value) & set("/\\#?%:")
+        ),
+    ),
+    "entity": _TEXT | _NULL,
+    "tags": _list_of(
+        Rule("", lambda tag: _TEXT.accepts(tag) and len(tag) <= 64),
+        "a list of words of up to 64 characters",
+        shortest=0,
+    ),
+    "upload_images": _FLAG,
+}
+
+
+def check(name: str, value: Any, owner: str = "", prefix: str = "") -> None:
+    """Refuse a value that the setting's rule does not accept."""
+    rule = RULES.get(f"{owner}.{name}") or RULES.get(name)
+    if rule and not rule.accepts(value):
+        raise InputError(f"{prefix}{name}={value} is not valid. Give {rule.expects}.")
+
+
+P = ParamSpec("P")
+
+
+def checked(init: Callable[P, None]) -> Callable[P, None]:
+    """Make a constructor check the arguments that it is given."""
+    signature = inspect.signature(init)
+    owner = init.__qualname__.split(".")[0]
+
+    @functools.wraps(init)
+    def checking_init(*args: P.args, **kwargs: P.kwargs) -> None:
+        for name, value in signature.bind(*args, **kwargs).arguments.items():
+            check(name, value, owner)
+        init(*args, **kwargs)
+
+    return checking_init
+
+
+def height_and_width(size: Size) -> tuple[int, int]:
+    height, width = size if isinstance(size, Sequence) else (size, size)
+    return int(height), int(width)

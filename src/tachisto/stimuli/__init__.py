@@ -1,0 +1,1 @@
+"""Makes pictures. Needs no torch."""

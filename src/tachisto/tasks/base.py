@@ -1,0 +1,33 @@
+"""What a run needs from a task."""
+
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from torch import Tensor
+
+from tachisto.records.files import Row
+from tachisto.records.outcome import Outcome
+
+
+class Task(LightningModule):
+    """Knows no particular data set or model."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        # How the work was done, for the run's provenance.
+        self.methods: dict[str, Any] = {}
+        # A row for each finished epoch.
+        self.curves: list[Row] = []
+
+    def prepare(self, data: Any) -> None:
+        """Set the data up, and refuse a pairing of data and model that cannot work."""
+        raise NotImplementedError
+
+    def conduct(self, trainer: Trainer, data: Any) -> Outcome:
+        """Learn what there is to learn, then test."""
+        raise NotImplementedError
+
+    def learned_state(self) -> dict[str, Tensor]:
+        """The weights to store with the run; none for a task that learns nothing."""
+        return {}

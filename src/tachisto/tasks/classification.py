@@ -1,0 +1,141 @@
+"""One class an image."""
+
+import math
+from typing import Any
+
+import torch
+from lightning import Trainer
+from torch import Tensor
+from torch.nn import functional
+
+from tachisto.data.labelled import Batch, LabelledImages
+from tachisto.errors import InputError
+from tachisto.models.classifier import Classifier, to_unit_range
+from tachisto.models.encoder import Encoder
+from tachisto.records.outcome import Outcome
+from tachisto.settings import checked
+from tachisto.tasks.base import Task
+from tachisto.tasks.classification_outcome import summarise
+from tachisto.tasks.features import FrozenPart
+from tachisto.tasks.optimisers import make_optimizer, warm_cosine
+
+
+class Diverged(ArithmeticError):
+    def __init__(self) -> None:
+        super().__init__("the network's outputs are no longer finite. Lower task.lr.")
+
+
+class Classification(Task):
+    """Tests the weights after the last step. Validation only draws curves and selects nothing.
+
+    `head_lr` is the new last layer's own rate. For Adam, `momentum` is β₁.
+    """
+
+    model: Encoder
+    classifier: Classifier
+
+    @checked
+    def __init__(
+        self,
+        model: Encoder,
+        optimizer: str = "adamw",
+        lr: float = 1e-3,
+        head_lr: float | None = None,
+        momentum: float = 0.9,
+        weight_decay: float = 1e-4,
+        schedule: str = "cosine",
+    ) -> None:
+        super().__init__(model)
+        if not isinstance(model, Encoder):
+            raise InputError("Wrap your own network: model=custom model.network._target_=...")
+        self.optimizer_kind, self.schedule = optimizer, schedule
+        self.lr, self.head_lr = lr, head_lr or lr
+        self.momentum, self.weight_decay = momentum, weight_decay
+        # By split: summed loss, correct answers and items, kept on the device during an epoch.
+        self._tallies: dict[str, Tensor] = {}
+        self._scores: list[Tensor] = []
+
+    def prepare(self, data: LabelledImages) -> None:
+        data.preferred_size = self.model.size
+        data.setup()
+        self.classifier = Classifier(self.model, len(data.classes))
+        self.classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.methods["memory_format"] = "channels_last"
+        if data.augment and not self.classifier.learns_by_gradient:
+            raise InputError(
+                f"model.head={self.model.head} sees each training image once, so augmentation "
+                "would do nothing. Set augment=none, or model.head=linear."
+            )
+
+    def conduct(self, trainer: Trainer, data: LabelledImages) -> Outcome:
+        if self.model.has_frozen_part:
+            frozen = FrozenPart(self.model, trainer)
+            frozen.attach([s for n, s in data.splits.items() if n != "train" or not data.augment])
+            if self.model.fits_in_closed_form or not self.classifier.learns_by_gradient:
+                train = data.splits["train"]
+                labels = torch.from_numpy(train.labels).to(frozen.device)
+                self.classifier.fit(frozen.gather(train), labels)
+        if self.classifier.learns_by_gradient and trainer.max_epochs != 0:
+            trainer.fit(self, datamodule=data)
+        scores = {}
+        for name in ("test", "val"):
+            if name in data.splits:
+                self._scores = []
+                trainer.test(self, data.loader(name), verbose=False)
+                scores[name] = torch.cat(self._scores).cpu()
+                if len(scores[name]) != len(data.splits[name]):
+                    raise InputError("Every test image must be scored: limit no test batches.")
+                if not scores[name].isfinite().all():
+                    raise Diverged
+        return summarise(data, scores, self.curves, self.classifier)
+
+    def learned_state(self) -> dict[str, Tensor]:
+        return self.classifier.state_dict()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Scores for a batch's inputs: uint8 images, or the frozen part's stored outputs."""
+        if inputs.dtype == torch.uint8:
+            return self.classifier(to_unit_range(inputs))
+        return self.classifier.from_frozen(inputs)
+
+    def _step(self, batch: Batch, split: str) -> Tensor:
+        scores = self(batch.inputs)
+        loss = functional.cross_entropy(scores, batch.labels)
+        correct = scores.argmax(dim=1) == batch.labels
+        count = len(correct)
+        tally = torch.stack([loss.detach() * count, correct.sum(), loss.new_tensor(count)])
+        self._tallies[split] = self._tallies.get(split, 0) + tally
+        return loss
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self._step(batch, "train")
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._step(batch, "val")
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._scores.append(self(batch.inputs))
+
+    def on_train_epoch_end(self) -> None:
+        row: dict[str, float] = {"epoch": self.current_epoch + 1}
+        for split, tally in self._tallies.items():
+            loss, correct, count = tally.tolist()
+            if not math.isfinite(loss):
+                raise Diverged
+            row |= {f"{split}/loss": loss / count, f"{split}/accuracy": correct / count}
+        self._tallies = {}
+        self.curves.append(row)
+
+    def configure_optimizers(self) -> Any:
+        groups = [
+            {"params": [p for p in self.model.parameters() if p.requires_grad]},
+            {"params": list(self.classifier.readout.parameters()), "lr": self.head_lr},
+        ]
+        optimizer = make_optimizer(
+            self.optimizer_kind, groups, self.lr, self.momentum, self.weight_decay
+        )
+        self.methods["fused_optimizer"] = optimizer.defaults["fused"]
+        if self.schedule == "constant":
+            return optimizer
+        schedule = warm_cosine(optimizer, int(self.trainer.estimated_stepping_batches))
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -1,0 +1,48 @@
+"""Runs an encoder's frozen part over a split, through the feature cache."""
+
+import numpy as np
+import torch
+from lightning import Trainer
+from numpy.typing import NDArray
+
+from tachisto.data.feature_cache import cached_features
+from tachisto.data.labelled import Split
+from tachisto.fingerprints import fingerprint
+from tachisto.models.classifier import to_unit_range
+from tachisto.models.encoder import Encoder
+
+
+class FrozenPart:
+    """At the trainer's precision and on its device, as a training step would run it."""
+
+    def __init__(self, encoder: Encoder, trainer: Trainer) -> None:
+        self.device, self.precision = trainer.strategy.root_device, trainer.precision_plugin
+        self.encoder = encoder.to(self.device)
+        self.key = fingerprint(
+            encoder.frozen_fingerprint(),
+            [trainer.precision, self.device.type, torch.__version__, torch.get_num_threads()],
+        )
+
+    def __call__(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        was_training = self.encoder.training
+        self.encoder.eval()
+        with torch.no_grad(), self.precision.forward_context():
+            frozen = self.encoder.frozen_part(
+                to_unit_range(torch.from_numpy(images).to(self.device))
+            )
+        self.encoder.train(was_training)
+        return frozen.cpu().numpy()
+
+    def attach(self, splits: list[Split]) -> None:
+        """From now on these splits' batches carry features, where the disk has room for them."""
+        shape = self(splits[0].images[splits[0].rows[:1]]).shape[1:]
+        for split in splits:
+            split.features = cached_features(split, self, shape, self.key)
+
+    def gather(self, split: Split) -> torch.Tensor:
+        """All of a split's features at once, for what is fitted in closed form."""
+        if split.features is not None:
+            return torch.from_numpy(split.features[split.rows]).to(self.device)
+        batches = np.array_split(split.rows, -(-len(split) // 16))
+        features = np.concatenate([self(split.images[rows]) for rows in batches])
+        return torch.from_numpy(features).to(self.device)
