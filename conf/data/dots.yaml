@@ -2,9 +2,9 @@ _target_: tachisto.data.DotCategories
 categories: [2048, 314, 777]
 distortion: 7.7
 style: polygon # or dots
-train_per_class: 8000
-val_per_class: 200
+train_per_class: 150000
+val_per_class: 500
 test_per_class: 3400
 train_images: null # totals, used where the count per class is null
 test_images: null
-batch_size: 64
+batch_size: 128

@@ -1,7 +1,12 @@
 # @package _global_
 description: Three dot-pattern categories, learned by a small fast network
 task:
-  lr: 5.0e-3
+  lr: 1.0e-2
+  weight_decay: 0.05
+  label_smoothing: 0.1
+trainer:
+  max_epochs: 1 # new patterns teach more than repeated ones, and cost almost nothing
+  val_check_interval: 0.1
 published:
   - metric: test/accuracy
     value: 0.9975

@@ -4,6 +4,10 @@ description: Accuracy against Posner's distortion level
 data:
   train_per_class: 1000
   test_per_class: 1000
+  batch_size: 32
+trainer:
+  max_epochs: 5
+  val_check_interval: 1.0
 published: []
 hydra:
   mode: MULTIRUN

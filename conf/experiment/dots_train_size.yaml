@@ -6,6 +6,7 @@ data:
   batch_size: 16
 trainer:
   max_epochs: 10
+  val_check_interval: 1.0
 published: []
 hydra:
   mode: MULTIRUN

@@ -14,6 +14,8 @@ task:
   optimizer: adam
   lr: 1.0e-4
   weight_decay: 0
+  label_smoothing: 0
   schedule: constant
 trainer:
   max_epochs: 10
+  val_check_interval: 1.0

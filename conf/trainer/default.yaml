@@ -1,5 +1,6 @@
 # Any other key of Lightning's Trainer can be added: +trainer.limit_train_batches=10
 max_epochs: 3
+val_check_interval: 1.0 # share of an epoch between points of the learning curves
 accelerator: auto
 devices: 1
 precision: auto # bf16-mixed where the hardware has it, else 32-true

@@ -175,7 +175,10 @@ RULES: dict[str, Rule] = {
     "momentum": _number(0, 0.999),
     "weight_decay": _number(0, 10),
     "schedule": _one_of("constant", "cosine"),
+    "label_smoothing": _number(0, 0.9),
     "max_epochs": _whole(0, 100_000),
+    "val_check_interval": Rule("1.0", lambda value: isinstance(value, float) and value == 1)
+    | _SHARE,
     "accelerator": _one_of("auto", "cpu", "cuda", "gpu", "mps"),
     "devices": _one_of(1) | _list_of(_whole(0), "one device's number, such as [1]", 1, 1),
     "precision": _one_of("auto", "32-true", 32, "bf16-mixed"),

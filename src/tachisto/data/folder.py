@@ -89,7 +89,7 @@ class ImageFolder(LabelledImages):
         """Divide `rows` of `items` among the splits."""
         labels = np.array([item.label for item in items])
         pools = np.array([item.pool for item in items])
-        chosen = {}
+        chosen: dict[str, Rows] = {}
         shared: dict[str, Amount] = {}
         for name, amount in self.amounts.items():
             own = rows[pools[rows] == name]

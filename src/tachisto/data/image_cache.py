@@ -85,7 +85,7 @@ def _write(
                 faults.append(str(fault))
         return images
 
-    digests = []
+    digests: list[str] = []
     partial = entry / "pixels.partial"
     progress = tqdm(total=len(files), desc="Decoding", unit="image", leave=False, disable=None)
     with partial.open("wb") as out, ThreadPoolExecutor(os.cpu_count()) as pool, progress:

@@ -73,7 +73,8 @@ def visible_files(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]
 def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
     """Raises InputError, with the file's name and fault, for a file that cannot be read."""
     try:
-        with Image.open(path, formats=_PILLOW_FORMATS) as image:
+        # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
+        with path.open("rb") as file, Image.open(file, formats=_PILLOW_FORMATS) as image:
             # A large JPEG decodes several times faster at a fraction of its size.
             least = 2 * max(target.height, target.width)
             image.draft(None, (least, least))

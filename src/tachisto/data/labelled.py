@@ -91,7 +91,7 @@ class _Batches(Dataset[Batch]):
         return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
 
 
-def _unchanged(batch: Batch) -> Batch:
+def _unchanged(batch: Any) -> Any:
     return batch
 
 

@@ -42,11 +42,11 @@ def read_layout(root: Path, wanted: Callable[[Path], bool] = is_image) -> Layout
             "folder of its own, such as cats/ and dogs/, and point data.root at the folder above."
         )
     labels = {key: label for label, key in enumerate(trained)}
-    items, empty = [], []
-    passed_over = [file for folder in pools.values() for file in visible_entries(folder)[1]]
-    if loose := sum(map(is_image, passed_over)):
+    beside = (file for folder in pools.values() for file in visible_entries(folder)[1])
+    if loose := sum(map(is_image, beside)):
         notes.append(f"{loose} image(s) outside any class folder are not used.")
-    passed_over = []
+    items: list[Item] = []
+    empty, passed_over = [], []
     for pool, folders in class_folders.items():
         if not folders:
             raise InputError(f"{pools[pool]} has no class folders. Sort its images, or remove it.")

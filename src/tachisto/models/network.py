@@ -28,8 +28,8 @@ class Network(Encoder):
     evaluation mode, so their BatchNorm statistics are fixed and their dropout is off.
     """
 
-    mean: Tensor
-    std: Tensor
+    gain: Tensor
+    offset: Tensor
 
     @checked
     def __init__(
@@ -49,8 +49,11 @@ class Network(Encoder):
         super().__init__(size, len(mean), head)
         if len(mean) != len(std) or len(mean) not in (1, 3):
             raise InputError("Give model.mean and model.std one number each, or three each.")
-        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(-1, 1, 1))
-        self.register_buffer("std", torch.tensor(std, dtype=torch.float32).view(-1, 1, 1))
+        # Whole planes, since broadcasting over three interleaved channels is ten times slower.
+        gain = (1 / torch.tensor(std, dtype=torch.float32)).repeat(1, *self.size, 1)
+        offset = -gain * torch.tensor(mean)
+        self.register_buffer("gain", gain.permute(0, 3, 1, 2), persistent=False)
+        self.register_buffer("offset", offset.permute(0, 3, 1, 2), persistent=False)
         self.body = body.eval().requires_grad_(True)
         try:
             calls = trace(body, self._normalise(self.probe()))
@@ -152,7 +155,7 @@ class Network(Encoder):
 
     def _normalise(self, images: Tensor) -> Tensor:
         # Broadcasting also gives a grey image the three channels of a colour network.
-        normalised = (self.conform(images) - self.mean).div_(self.std)
+        normalised = torch.addcmul(self.offset, self.conform(images), self.gain)
         return normalised.contiguous(memory_format=torch.channels_last)
 
     def frozen_part(self, images: Tensor) -> Tensor:
@@ -182,8 +185,8 @@ class Network(Encoder):
         layers = [self.body.get_submodule(name) for name in self._skipped or self._frozen_layers]
         modules = [self, self.body, *(module for layer in layers for module in layer.modules())]
         tensors = [
-            self.mean,
-            self.std,
+            self.gain,
+            self.offset,
             *(parameter for parameter in self.body.parameters() if not parameter.requires_grad),
             *(buffer for layer in layers for buffer in layer.buffers()),
         ]

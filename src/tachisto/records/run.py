@@ -24,7 +24,7 @@ _PRESENTATION = ("output", "study", "description", "published", "logger")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         nested = isinstance(value, dict) and value
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
@@ -37,7 +37,8 @@ def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dic
     settings.pop("trainer.enable_progress_bar", None)
     # JSON tells 5 from 5.0, and a sweep should not.
     settings = {
-        k: int(v) if isinstance(v, float) and v % 1 == 0 else v for k, v in settings.items()
+        k: int(v) if isinstance(v, float) and v % 1 == 0 and abs(v) < 1e15 else v
+        for k, v in settings.items()
     }
     fingerprints = provenance.get("fingerprints", {})
     return settings | {

@@ -44,9 +44,9 @@ class Plot:
     private: bool = False
 
 
-def look(index: int) -> dict[str, Any]:
+def look(index: int, size: int = 5) -> dict[str, Any]:
     colour, marker = index % len(_COLOURS), (index + index // len(_COLOURS)) % len(_MARKERS)
-    return {"color": _COLOURS[colour], "marker": _MARKERS[marker], "markersize": 5}
+    return {"color": _COLOURS[colour], "marker": _MARKERS[marker], "markersize": size}
 
 
 def shorten(text: str, width: int) -> str:
@@ -150,7 +150,7 @@ def learning_curves(study: Study) -> Plot | None:
                 values = np.array(
                     [[row.get(name) for row in rows[:epochs]] for rows in runs], float
                 )
-                x, style = np.arange(1, epochs + 1), look(index) | {"markersize": 3}
+                x, style = [row["epoch"] for row in runs[0][:epochs]], look(index, size=3)
                 ax.plot(x, values.mean(axis=0), label=condition.label, **style)
                 ax.fill_between(
                     x,
@@ -161,9 +161,9 @@ def learning_curves(study: Study) -> Plot | None:
                     lw=0,
                 )
         ax.set(xlabel="epoch", ylabel=name)
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, axes)
-    caption = "Mean and range over seeds. Training figures are averages over each epoch's steps."
+    caption = "Mean and range over seeds. Training figures are averages since the last point."
     return Plot("learning_curves", "Learning curves", figure, caption)
 
 

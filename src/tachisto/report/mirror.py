@@ -41,7 +41,7 @@ class LiveRun:
     def log_epoch(self, row: Row) -> None:
         if self.remote:
             with _harmless():
-                self.remote.log(row, step=row["epoch"])
+                self.remote.log(row)
 
     def log_run(self, run: Run) -> None:
         self.failed = not run.finished
@@ -156,6 +156,10 @@ class Mirror:
         with self._open(
             folder, name=folder.name, group=group, job_type="run", config=config
         ) as live:
+            if live.remote:
+                with _harmless():
+                    for curves in ("train/*", "val/*"):
+                        live.remote.define_metric(curves, step_metric="epoch")
             yield live
 
     def log_study(self, study: Study, figures: list[SavedFigure]) -> None:

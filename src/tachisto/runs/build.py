@@ -82,7 +82,7 @@ def make_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Trainer
     precision = settings["precision"]
     if precision == "auto":
         precision = "bf16-mixed" if has_fast_bf16(device) else "32-true"
-    defaults = {
+    defaults: dict[str, Any] = {
         # CPU kernels repeat exactly as they are.
         "deterministic": "warn" if device == "cuda" else None,
         "logger": False,

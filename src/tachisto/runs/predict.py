@@ -88,7 +88,7 @@ def load_classifier(folder: AnyPath) -> SavedClassifier:
         untrained = model | ({"weights": "random"} if "weights" in model else {})
         module = Classifier(instantiate(untrained, _convert_="all"), len(run.details["classes"]))
     module.load_state_dict(read_state(run.folder / CHECKPOINT))
-    module.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    module.eval().to(memory_format=torch.channels_last)
     return SavedClassifier(
         module, run.details["classes"], ImageFormat(**run.details["image_format"])
     )

@@ -37,7 +37,7 @@ class Progress(Callback):
         self._open("Training", trainer.estimated_stepping_batches)
 
     # A task adds its row after the callbacks' end of epoch, so the row is picked up next.
-    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, task: Any, *args: Any) -> None:
         self._pass_on(task.curves)
 
     def on_train_end(self, trainer: Trainer, task: Any) -> None:

@@ -17,7 +17,7 @@ class Task(LightningModule):
         self.model = model
         # How the work was done, for the run's provenance.
         self.methods: dict[str, Any] = {}
-        # A row for each finished epoch.
+        # A row for each epoch, or each validation within one.
         self.curves: list[Row] = []
 
     def prepare(self, data: Any) -> None:

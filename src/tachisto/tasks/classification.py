@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import torch
-from lightning import Trainer
+from lightning import Callback, Trainer
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,6 +15,7 @@ from tachisto.models.encoder import Encoder
 from tachisto.records.outcome import Outcome
 from tachisto.settings import checked
 from tachisto.tasks.base import Task
+from tachisto.tasks.batch_norm import ForgetInitialStatistics
 from tachisto.tasks.classification_outcome import summarise
 from tachisto.tasks.features import FrozenPart
 from tachisto.tasks.optimisers import make_optimizer, warm_cosine
@@ -44,6 +45,7 @@ class Classification(Task):
         momentum: float = 0.9,
         weight_decay: float = 1e-4,
         schedule: str = "cosine",
+        label_smoothing: float = 0,
     ) -> None:
         super().__init__(model)
         if not isinstance(model, Encoder):
@@ -51,6 +53,7 @@ class Classification(Task):
         self.optimizer_kind, self.schedule = optimizer, schedule
         self.lr, self.head_lr = lr, head_lr or lr
         self.momentum, self.weight_decay = momentum, weight_decay
+        self.label_smoothing = label_smoothing
         # By split: summed loss, correct answers and items, kept on the device during an epoch.
         self._tallies: dict[str, Tensor] = {}
         self._scores: list[Tensor] = []
@@ -59,7 +62,7 @@ class Classification(Task):
         data.preferred_size = self.model.size
         data.setup()
         self.classifier = Classifier(self.model, len(data.classes))
-        self.classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.classifier.to(memory_format=torch.channels_last)
         self.methods["memory_format"] = "channels_last"
         if data.augment and not self.classifier.learns_by_gradient:
             raise InputError(
@@ -77,7 +80,7 @@ class Classification(Task):
                 self.classifier.fit(frozen.gather(train), labels)
         if self.classifier.learns_by_gradient and trainer.max_epochs != 0:
             trainer.fit(self, datamodule=data)
-        scores = {}
+        scores: dict[str, Tensor] = {}
         for name in ("test", "val"):
             if name in data.splits:
                 self._scores = []
@@ -100,7 +103,8 @@ class Classification(Task):
 
     def _step(self, batch: Batch, split: str) -> Tensor:
         scores = self(batch.inputs)
-        loss = functional.cross_entropy(scores, batch.labels)
+        smoothing = self.label_smoothing if split == "train" else 0.0
+        loss = functional.cross_entropy(scores, batch.labels, label_smoothing=smoothing)
         correct = scores.argmax(dim=1) == batch.labels
         count = len(correct)
         tally = torch.stack([loss.detach() * count, correct.sum(), loss.new_tensor(count)])
@@ -116,8 +120,17 @@ class Classification(Task):
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self._scores.append(self(batch.inputs))
 
+    def on_validation_epoch_end(self) -> None:
+        self._add_curve_point()
+
     def on_train_epoch_end(self) -> None:
-        row: dict[str, float] = {"epoch": self.current_epoch + 1}
+        self._add_curve_point()
+
+    def _add_curve_point(self) -> None:
+        if "train" not in self._tallies:
+            self._tallies = {}
+            return
+        row = {"epoch": round(self.global_step / self.trainer.num_training_batches, 4)}
         for split, tally in self._tallies.items():
             loss, correct, count = tally.tolist()
             if not math.isfinite(loss):
@@ -126,8 +139,11 @@ class Classification(Task):
         self._tallies = {}
         self.curves.append(row)
 
+    def configure_callbacks(self) -> Callback:
+        return ForgetInitialStatistics()
+
     def configure_optimizers(self) -> Any:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in self.model.parameters() if p.requires_grad]},
             {"params": list(self.classifier.readout.parameters()), "lr": self.head_lr},
         ]

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-real lint bench setup
+
+run: setup
+	$(BIN)/python train.py +experiment=dots
+
+test: setup
+	$(BIN)/python -m pytest
+
+# Needs the network, and the data sets in the folder that TACHISTO_TEST_DATA names.
+test-real: setup
+	$(BIN)/python -m pytest -m "real_data or hub"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python scripts/bench.py $(ROWS)
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev,huggingface]"
+	touch $@

@@ -1,0 +1,106 @@
+import csv
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from tachisto.runs.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+TINY_DOTS = [
+    "+experiment=dots",
+    "data.train_per_class=20",
+    "data.val_per_class=4",
+    "data.test_per_class=10",
+    "data.batch_size=16",
+    "trainer.max_epochs=2",
+    "trainer.val_check_interval=1.0",
+]
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test sees the developer's cache or W&B login."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        monkeypatch.delenv(name)
+    for name in (
+        "TACHISTO_CACHE",
+        "NETRC",
+        "WANDB_CONFIG_DIR",
+        "WANDB_DATA_DIR",
+        "WANDB_CACHE_DIR",
+    ):
+        monkeypatch.setenv(name, str(home / name.lower()))
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("TACHISTO_TEST_DATA")
+    if not folder:
+        pytest.skip("TACHISTO_TEST_DATA is not set")
+    return Path(folder)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+    output: Path
+
+    @property
+    def study(self):
+        (study,) = self.output.iterdir()
+        return study
+
+    def rows(self, name):
+        with (self.study / name).open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+    @property
+    def runs(self):
+        return [self.study / "runs" / row["run"] for row in self.rows("results.csv")]
+
+    @property
+    def results(self):
+        return [json.loads((run / "result.json").read_text()) for run in self.runs]
+
+
+@pytest.fixture
+def command(tmp_path, capsys):
+    """Runs the command line in this process, with W&B off."""
+
+    def run(*arguments, output="out", expect=0):
+        own = [] if arguments[0] == "predict" else [f"output={tmp_path / output}", "logger=none"]
+        with pytest.raises(SystemExit) as exit_:
+            main([*map(str, arguments), *own])
+        out, err = capsys.readouterr()
+        assert exit_.value.code == expect, err
+        return Finished(exit_.value.code, out, err, tmp_path / output)
+
+    return run
+
+
+def make_folder(root, classes=("dark", "light"), count=10, size=(24, 20), seed=0):
+    """Noise images whose brightness gives their class."""
+    rng = np.random.default_rng(seed)
+    for label, name in enumerate(classes):
+        (root / name).mkdir(parents=True)
+        for index in range(count):
+            pixels = rng.integers(0, 50, (size[1], size[0], 3)) + 200 * label // (len(classes) - 1)
+            Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{index:03}.png")
+    return root
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_folder(tmp_path / "photos")

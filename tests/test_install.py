@@ -1,0 +1,48 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, TINY_DOTS
+
+
+def run(*arguments, **keywords):
+    done = subprocess.run(
+        list(map(str, arguments)), capture_output=True, text=True, check=False, **keywords
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_installed_command_does_what_train_py_does(tmp_path, command, source):
+    copy, site = tmp_path / "copy", tmp_path / "site"
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, copy / name)
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=copy)
+        (package,) = (copy / "dist").glob("*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "copy"]):
+            run(*git, *step)
+        package = f"git+{copy.as_uri()}"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, package)
+    shutil.rmtree(copy)
+
+    outside = {"env": os.environ | {"PYTHONPATH": str(site)}, "cwd": tmp_path}
+    conf = run(
+        sys.executable, "-c", "from tachisto.runs.catalogue import CONF; print(CONF)", **outside
+    )
+    assert conf.strip() == str(site / "tachisto" / "conf")
+    run(site / "bin" / "tachisto", *TINY_DOTS, "logger=none", **outside)
+    (stored,) = tmp_path.glob("outputs/dots/runs/*/result.json")
+    from_checkout = command(*TINY_DOTS)
+    assert json.loads(stored.read_text())["metrics"] == from_checkout.results[0]["metrics"]
+    assert stored.parent.name == from_checkout.runs[0].name
+    assert (tmp_path / "outputs" / "dots" / "report.html").exists()
