@@ -11,4 +11,5 @@ seed: 0
 output: outputs
 study: null # the experiment's name
 description: ""
+headline: null # the metrics in the summary, if not the task's own; the first is compared
 published: []

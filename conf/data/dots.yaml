@@ -2,9 +2,9 @@ _target_: tachisto.data.DotCategories
 categories: [2048, 314, 777]
 distortion: 7.7
 style: polygon # or dots
-train_per_class: 150000
+train_per_class: 100000
 val_per_class: 500
-test_per_class: 3400
+test_per_class: 10000
 train_images: null # totals, used where the count per class is null
 test_images: null
 batch_size: 128

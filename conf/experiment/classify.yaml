@@ -5,5 +5,8 @@ defaults:
   - _self_
 description: Fine-tune a pretrained network on your own folder of images (data.root)
 task:
-  lr: 3.0e-4
+  lr: 5.0e-4
   head_lr: 3.0e-3
+  label_smoothing: 0.1
+trainer:
+  max_epochs: 5

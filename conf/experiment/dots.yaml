@@ -3,7 +3,7 @@ description: Three dot-pattern categories, learned by a small fast network
 task:
   lr: 1.0e-2
   weight_decay: 0.05
-  label_smoothing: 0.1
+  label_smoothing: 0.05
 trainer:
   max_epochs: 1 # new patterns teach more than repeated ones, and cost almost nothing
   val_check_interval: 0.1

@@ -117,6 +117,7 @@ RULES: dict[str, Rule] = {
             and not set(value) & set("/\\")
         ),
     ),
+    "headline": _list_of(_TEXT, "a list of metrics, such as [test/accuracy]") | _NULL,
     # dot patterns
     "distortion": _LEVEL,
     "distortion_level": _LEVEL,
@@ -141,6 +142,7 @@ RULES: dict[str, Rule] = {
     "train_per_class": _whole(1) | _SHARE | _NULL,
     "val_per_class": _whole(0) | _SHARE | _NULL,
     "test_per_class": _whole(1) | _SHARE | _NULL,
+    "train_angle": _number(0, 180) | _NULL,
     "stratify": _FLAG,
     "size": _SIDE | _list_of(_SIDE, "[height,width]", 2, 2) | _NULL,
     "resize": _one_of("stretch", "crop"),
@@ -164,6 +166,9 @@ RULES: dict[str, Rule] = {
     "channels": _one_of(1, 3),
     "mean": _PER_CHANNEL,
     "std": _list_of(_number(1e-6, 255), _PER_CHANNEL.expects, 1, 3),
+    "count": _whole(1),
+    "Fisherfaces.count": _whole(1) | _NULL,
+    "skip": _whole(0),
     "options": _MAPPING | _NULL,
     "network": Rule(
         "a torch module's _target_", lambda value: callable(value) or "_target_" in value

@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "augment": ["Augmentation"],
         "dots": ["DotCategories"],
+        "faces": ["Faces"],
         "folder": ["ImageFolder"],
         "labelled": ["LabelledImages", "Split"],
     },

@@ -38,6 +38,8 @@ class Split:
     source: str = ""
     # Per-item properties, such as the light's angle, by which test accuracy is broken down.
     factors: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # What each item shares with items of other classes and a model should ignore: its light.
+    nuisance: NDArray[Any] | None = None
     # A frozen network's outputs for `images`, which batches then carry in place of pixels.
     features: Images | None = None
 

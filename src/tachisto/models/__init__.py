@@ -8,7 +8,9 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "classifier": ["Classifier"],
         "encoder": ["Encoder"],
         "network": ["Network"],
-        "small": ["DotNet", "TutorialNet"],
+        "pixels": ["Pixels", "TanTriggs"],
+        "small": ["DotNet", "FaceNet", "SceneNet", "TutorialNet"],
+        "subspace": ["Eigenfaces", "Fisherfaces"],
         "zoo": ["Custom", "HuggingFace", "Timm", "Torchvision"],
     },
 )

@@ -17,7 +17,7 @@ class Classifier(nn.Module):
     def __init__(self, encoder: Encoder, classes: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.readout = make_head(encoder.head, encoder.feature_count(classes), classes)
+        self.readout = make_head(encoder.head, encoder.features, classes)
         if not self.learns_by_gradient and any(p.requires_grad for p in encoder.parameters()):
             raise InputError(
                 f"model.head={encoder.head} is fitted in one step and tunes no layer. "
@@ -30,10 +30,9 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Scores (n, classes) for float images (n, channels, height, width) in 0..1."""
-        return self.from_frozen(self.encoder.frozen_part(images))
+        return self.score(self.encoder(images))
 
-    def from_frozen(self, frozen: Tensor) -> Tensor:
-        features = self.encoder.learned_part(frozen)
+    def score(self, features: Tensor) -> Tensor:
         # bf16 scores are coarse enough to tie.
         with torch.autocast(features.device.type, enabled=False):
             return self.readout(features.float())

@@ -40,11 +40,12 @@ class Encoder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.learned_part(self.frozen_part(images))
 
-    def feature_count(self, classes: int) -> int:
-        return self.features
-
     def fit(self, frozen: Tensor, labels: Tensor) -> None:
         """Learn in closed form from the training set, for models that do."""
+
+    def components(self) -> Tensor | None:
+        """The image-shaped axes that `fit` found, for models that have them."""
+        return None
 
     def frozen_fingerprint(self) -> str:
         """Changes whenever `frozen_part` could give other outputs."""

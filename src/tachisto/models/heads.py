@@ -10,24 +10,33 @@ from tachisto.models.encoder import Fitted
 class NearestNeighbour(Fitted):
     """A class scores minus the distance to its nearest training image."""
 
+    centre: Tensor
     gallery: Tensor
+    norms: Tensor
     labels: Tensor
 
     def __init__(self, classes: int, cosine: bool) -> None:
         super().__init__()
         self.classes, self.cosine = classes, cosine
-        self.register_buffer("gallery", torch.empty(0))
+        for name in ("centre", "gallery", "norms"):
+            self.register_buffer(name, torch.empty(0))
         self.register_buffer("labels", torch.empty(0, dtype=torch.long))
 
-    def embed(self, features: Tensor) -> Tensor:
-        """The space in which Euclidean distance ranks neighbours as this head does."""
-        return functional.normalize(features) if self.cosine else features
+    def _embed(self, features: Tensor) -> Tensor:
+        # Centring keeps the norms small, and so the rounding error of their difference.
+        return (functional.normalize(features) if self.cosine else features) - self.centre
 
     def fit(self, features: Tensor, labels: Tensor) -> None:
-        self.gallery, self.labels = self.embed(features), labels
+        self.centre = features.new_zeros(()) if self.cosine else features.mean(dim=0)
+        self.gallery, self.labels = self._embed(features), labels
+        self.norms = self.gallery.norm(dim=1).square()
 
     def forward(self, features: Tensor) -> Tensor:
-        distances = torch.cdist(self.embed(features), self.gallery)
+        points = self._embed(features)
+        squared = (
+            self.norms + points.square().sum(dim=1, keepdim=True) - 2 * points @ self.gallery.T
+        )
+        distances = squared.clamp(min=0).sqrt()
         nearest = distances.new_full((len(features), self.classes), torch.finfo().max)
         return -nearest.scatter_reduce(1, self.labels.expand_as(distances), distances, "amin")
 

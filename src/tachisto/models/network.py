@@ -14,6 +14,7 @@ from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
 from tachisto.models.layer_names import LayerNames
 from tachisto.models.trace import Call, outermost, parameters_behind, trace
 from tachisto.models.weights import load_matching, require_loaded
+from tachisto.models.winograd import use_winograd
 from tachisto.settings import Size, checked
 
 Weights = str | PathLike[str]
@@ -90,6 +91,7 @@ class Network(Encoder):
                     f"model.freeze={freeze} reaches past the cut. Name an earlier layer, or all."
                 )
             self._freeze_through(last, calls)
+        use_winograd(body)
         self.train()
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:

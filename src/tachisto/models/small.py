@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from tachisto.errors import InputError
 from tachisto.models.network import Layer, Network, Weights
@@ -88,3 +90,44 @@ class TutorialNet(SmallNetwork):
             "relu8": nn.ReLU(inplace=True),
             "drop2": nn.Dropout(0.5),
         }
+
+
+class SceneNet(SmallNetwork):
+    """The from-scratch network of the University of Pittsburgh's CS1674."""
+
+    own_size, own_channels = 227, 3
+
+    def make_layers(self, channels: int) -> Layers:
+        return {
+            "conv1": nn.Conv2d(channels, 50, 11),
+            "relu1": nn.ReLU(inplace=True),
+            "pool1": nn.MaxPool2d(3, stride=1),
+            "conv2": nn.Conv2d(50, 60, 5),
+            "relu2": nn.ReLU(inplace=True),
+            "pool2": nn.MaxPool2d(3, stride=2),
+        }
+
+
+class _LogContrast(nn.Module):
+    """Light multiplies a face's reflectance, so in logarithms it is a smooth term to subtract."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        logarithm = (functional.avg_pool2d(images, 2).clamp(min=0) + 2 / 255).log()
+        surround = functional.avg_pool2d(logarithm, 5, 1, 2, count_include_pad=False)
+        contrast = logarithm - surround
+        return torch.tanh(contrast / (2 * contrast.abs().mean(dim=(1, 2, 3), keepdim=True) + 1e-4))
+
+
+class FaceNet(SmallNetwork):
+    """For aligned faces, so it keeps position to the end."""
+
+    own_size = (192, 168)
+    centre, spread = 0.0, 1.0
+
+    def make_layers(self, channels: int) -> Layers:
+        plan = [(16, 5, 2, 2), (32, 3, 2, 1), (64, 3, 2, 1)]
+        return (
+            {"contrast": _LogContrast()}
+            | _normalised_convolutions(channels, plan)
+            | {"drop": nn.Dropout(0.3)}
+        )

@@ -20,7 +20,7 @@ CHECKPOINT = Path("checkpoints/model.ckpt")
 FINISHED, FAILED = "finished", "failed"
 
 # These say where a result goes and how it is shown; they cannot change it.
-_PRESENTATION = ("output", "study", "description", "published", "logger")
+_PRESENTATION = ("output", "study", "description", "headline", "published", "logger")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -106,7 +106,10 @@ class Study:
 
     @functools.cached_property
     def headline(self) -> list[str]:
-        return list(dict.fromkeys(m for run in self.runs for m in run.result.get("headline", [])))
+        own = dict.fromkeys(m for run in self.runs for m in run.result.get("headline", []))
+        return [m for m in self.latest.config.get("headline") or [] if m in self.metrics] or list(
+            own
+        )
 
     def comparisons(self, metric: str) -> list[Comparison]:
         found = []

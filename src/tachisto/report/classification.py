@@ -1,12 +1,13 @@
 """The report's sections for classification runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from tachisto.analysis.classification import confusion_matrix
-from tachisto.analysis.statistics import wilson_interval
+from tachisto.analysis.statistics import estimate, wilson_interval
 from tachisto.records.run import Run
 from tachisto.records.study import Condition, Study
 from tachisto.report.figures import Plot, add_legend, draw_estimates, panels, shorten
@@ -60,27 +61,36 @@ def _draw_confusions(ax: Axes, condition: Condition, titled: bool) -> None:
     ax.set(xlabel="predicted", ylabel="true", title=condition.label.replace(", ", "\n") * titled)
 
 
+def _accuracy_by(run: Run, factor: str) -> dict[float | str, float]:
+    answers = defaultdict(list)
+    for item in run.table("items") if factor in run.details["factors"] else []:
+        answers[item[factor]].append(item["correct"])
+    return {level: float(np.mean(correct)) for level, correct in answers.items()}
+
+
 def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
     for factor in dict.fromkeys(f for c in conditions for f in c.runs[0].details["factors"]):
-        figure, (ax,) = panels(1, 6.4, 3.8)
-        prefix = f"test/accuracy_{factor}_"
-        names = {
-            m for c in conditions for run in c.runs for m in run.metrics if m.startswith(prefix)
+        figure, (ax,) = panels(1, 7.2, 4.0)
+        accuracies = [[_accuracy_by(run, factor) for run in c.runs] for c in conditions]
+        levels = sorted({level for runs in accuracies for run in runs for level in run})
+        places = {
+            level: index if isinstance(level, str) else level for index, level in enumerate(levels)
         }
-        levels = [name.removeprefix(prefix) for name in names]
-        numeric = all(level.replace(".", "", 1).isdigit() for level in levels)
-        levels.sort(key=float if numeric else str)
-        places = {level: float(level) if numeric else index for index, level in enumerate(levels)}
-        for index, condition in enumerate(conditions):
+        numeric = not isinstance(levels[0], str)
+        for index, (condition, runs) in enumerate(zip(conditions, accuracies, strict=True)):
             found = {
-                places[level]: e for level in levels if (e := condition.estimate(prefix + level))
+                place: estimate(values)
+                for level, place in places.items()
+                if (values := [run[level] for run in runs if level in run])
             }
             draw_estimates(ax, list(found), list(found.values()), index, condition.label, numeric)
-        ax.set_xticks(list(places.values()), levels)
-        ax.set(xlabel=factor.replace("_", " "), ylabel="test/accuracy")
+        if len(levels) <= 12:
+            ax.set_xticks(list(places.values()), [f"{v:g}" if numeric else str(v) for v in levels])
+        name = factor.replace("_", " ")
+        ax.set(xlabel=name, ylabel="test/accuracy", ylim=(-0.02, 1.02))
         add_legend(figure, [ax])
-        title = f"Accuracy by {factor.replace('_', ' ')}"
-        yield Plot(f"accuracy_by_{factor}", title, figure, "Means with 95% intervals over seeds.")
+        caption = "Means with 95% intervals over seeds."
+        yield Plot(f"accuracy_by_{factor}", f"Accuracy by {name}", figure, caption)
 
 
 def _test_sets(conditions: list[Condition]) -> Table:

@@ -172,7 +172,7 @@ def _set(config: dict[str, Any], override: Override, value: Any) -> None:
 
 
 def _check(config: dict[str, Any]) -> None:
-    for key in ("seed", "output", "study"):
+    for key in ("seed", "output", "study", "headline"):
         check(key, config.get(key))
     for section in _SECTIONS:
         settings = config.get(section) or {}

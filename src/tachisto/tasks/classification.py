@@ -8,6 +8,7 @@ from lightning import Callback, Trainer
 from torch import Tensor
 from torch.nn import functional
 
+from tachisto.analysis.invariance import nuisance_wins
 from tachisto.data.labelled import Batch, LabelledImages
 from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier, to_unit_range
@@ -57,6 +58,8 @@ class Classification(Task):
         # By split: summed loss, correct answers and items, kept on the device during an epoch.
         self._tallies: dict[str, Tensor] = {}
         self._scores: list[Tensor] = []
+        # The test images as the read-out sees them, where the data names a nuisance.
+        self._embeddings: list[Tensor] | None = None
 
     def prepare(self, data: LabelledImages) -> None:
         data.preferred_size = self.model.size
@@ -81,25 +84,35 @@ class Classification(Task):
         if self.classifier.learns_by_gradient and trainer.max_epochs != 0:
             trainer.fit(self, datamodule=data)
         scores: dict[str, Tensor] = {}
-        for name in ("test", "val"):
+        for name in ("val", "test"):
             if name in data.splits:
                 self._scores = []
+                self._embeddings = None if data.splits[name].nuisance is None else []
                 trainer.test(self, data.loader(name), verbose=False)
                 scores[name] = torch.cat(self._scores).cpu()
                 if len(scores[name]) != len(data.splits[name]):
                     raise InputError("Every test image must be scored: limit no test batches.")
                 if not scores[name].isfinite().all():
                     raise Diverged
-        return summarise(data, scores, self.curves, self.classifier)
+        outcome = summarise(data, scores, self.curves, self.classifier)
+        if self._embeddings and (nuisance := data.splits["test"].nuisance) is not None:
+            embeddings = torch.cat(self._embeddings).cpu().numpy()
+            share = nuisance_wins(embeddings, data.splits["test"].labels, nuisance)
+            if share is not None:
+                outcome.metrics["test/other_class_nearer"] = share
+        return outcome
 
     def learned_state(self) -> dict[str, Tensor]:
         return self.classifier.state_dict()
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Scores for a batch's inputs: uint8 images, or the frozen part's stored outputs."""
+        return self.classifier.score(self._features(inputs))
+
+    def _features(self, inputs: Tensor) -> Tensor:
         if inputs.dtype == torch.uint8:
-            return self.classifier(to_unit_range(inputs))
-        return self.classifier.from_frozen(inputs)
+            return self.model(to_unit_range(inputs))
+        return self.model.learned_part(inputs)
 
     def _step(self, batch: Batch, split: str) -> Tensor:
         scores = self(batch.inputs)
@@ -118,7 +131,11 @@ class Classification(Task):
         self._step(batch, "val")
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._scores.append(self(batch.inputs))
+        features = self._features(batch.inputs).float()
+        self._scores.append(self.classifier.score(features))
+        if self._embeddings is not None:
+            cosine = self.model.head == "nearest_cosine"
+            self._embeddings.append(functional.normalize(features) if cosine else features)
 
     def on_validation_epoch_end(self) -> None:
         self._add_curve_point()

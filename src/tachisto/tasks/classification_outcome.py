@@ -15,6 +15,7 @@ from tachisto.records.outcome import Gallery, Outcome
 from tachisto.stimuli.draws import permutation
 
 _PICTURES = 16
+_LEVELS_AS_METRICS = 10
 
 
 def summarise(
@@ -35,7 +36,8 @@ def summarise(
     margin = margins(scores["test"].numpy(), test.labels)
     correct = predicted == test.labels
     for factor, levels in test.factors.items():
-        for level in np.unique(levels):
+        # A finer factor is plotted from the items, and would flood the tables.
+        for level in np.unique(levels) if len(set(levels)) <= _LEVELS_AS_METRICS else []:
             metrics[f"test/accuracy_{factor}_{level}"] = float(correct[levels == level].mean())
     columns = {
         "name": test.names,
@@ -67,7 +69,7 @@ def summarise(
         "image_format": asdict(data.image_format()),
         "private": data.private,
     }
-    galleries = _inputs(data) | _mistakes(data, predicted, margin)
+    galleries = _inputs(data) | _mistakes(data, predicted, margin) | _components(model)
     headline = ["test/accuracy"]
     return Outcome("classification", metrics, headline, tables, galleries, details, data.notes)
 
@@ -84,6 +86,17 @@ def _inputs(data: LabelledImages) -> dict[str, Gallery]:
         title = "One training image, augmented 64 times"
         galleries["augmented"] = Gallery.of(title, variants, [""] * 64, columns=16, side=75)
     return galleries
+
+
+def _components(model: Classifier) -> dict[str, Gallery]:
+    components = model.encoder.components()
+    if components is None:
+        return {}
+    leading = components[:8].cpu()
+    scaled = leading / leading.abs().amax(dim=(1, 2, 3), keepdim=True)
+    images = (127.5 + 127.5 * scaled).round().byte().permute(0, 2, 3, 1).numpy()
+    captions = [f"axis {number}" for number in range(1, len(images) + 1)]
+    return {"components": Gallery.of("Leading components in use", images, captions)}
 
 
 def _mistakes(

@@ -1,0 +1,2 @@
+defaults: [eigenfaces, _self_]
+skip: 3

@@ -1,0 +1,5 @@
+_target_: tachisto.models.Fisherfaces
+count: null # principal components kept first; null is images minus classes
+size: [192, 168]
+channels: 1
+head: nearest

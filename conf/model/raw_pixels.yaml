@@ -1,0 +1,4 @@
+_target_: tachisto.models.Pixels
+size: [192, 168]
+channels: 1
+head: nearest

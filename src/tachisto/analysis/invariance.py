@@ -1,0 +1,36 @@
+"""Whether a representation follows identity or a nuisance, such as the light."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def nuisance_wins(
+    features: NDArray[np.floating], labels: NDArray[np.int64], nuisance: NDArray[Any]
+) -> float | None:
+    """How often another class with the same nuisance is nearer than the same class with another.
+
+    For each item, the share over all pairs of one such image of each kind, a tie counting half;
+    then the mean over items. 0 is full invariance. None if no item has both kinds.
+    """
+    centred = features - features.mean(axis=0)
+    norms = np.einsum("ij,ij->i", centred, centred)
+
+    def distances_within(groups: NDArray[Any], apart: NDArray[Any]) -> dict[int, NDArray[Any]]:
+        found = {}
+        for group in np.unique(groups):
+            members = np.flatnonzero(groups == group)
+            block = centred[members]
+            squared = norms[members, None] + norms[members] - 2 * block @ block.T
+            for item, row in zip(members, squared, strict=True):
+                found[item] = row[apart[members] != apart[item]]
+        return found
+
+    own, others = distances_within(labels, nuisance), distances_within(nuisance, labels)
+    shares = [
+        np.mean(np.sign(own[item][:, None] - others[item]), dtype=float) / 2 + 0.5
+        for item in own
+        if len(own[item]) and len(others[item])
+    ]
+    return float(np.mean(shares)) if shares else None

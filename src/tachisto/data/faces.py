@@ -1,0 +1,93 @@
+"""Faces, a folder for each person: Extended Yale B, cropped or not, or ORL."""
+
+import math
+import re
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tachisto.data.augment import Augmentation
+from tachisto.data.folder import ImageFolder
+from tachisto.data.images import is_image
+from tachisto.data.labelled import Rows, Split
+from tachisto.data.layout import Item
+from tachisto.data.splits import Amount
+from tachisto.errors import InputError
+from tachisto.settings import Size, checked
+
+# Where the five usual subsets end, in degrees between the light and the camera's axis.
+SUBSET_ENDS = (12, 25, 52, 77, 180)
+_LIGHT = re.compile(r"A([+-]\d{3})E([+-]\d{2})", re.IGNORECASE)
+
+
+def light_of(name: str) -> tuple[int, int] | None:
+    """Azimuth and elevation from a name such as yaleB01_P00A+035E-20.pgm."""
+    found = _LIGHT.search(name.rpartition("/")[2])
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def light_angle(azimuth: float, elevation: float) -> float:
+    cosine = math.cos(math.radians(azimuth)) * math.cos(math.radians(elevation))
+    # Rounded, so that a light at exactly 25° is not pushed into the next subset.
+    return round(math.degrees(math.acos(cosine)), 6)
+
+
+class Faces(ImageFolder):
+    """With `train_angle`, faces lit from within that angle train and all others test."""
+
+    @checked
+    def __init__(
+        self,
+        root: str | PathLike[str],
+        train_angle: float | None = None,
+        train_per_class: Amount = None,
+        val_per_class: Amount = 0,
+        test_per_class: Amount = None,
+        stratify: bool = True,
+        size: Size | None = (192, 168),
+        resize: str = "crop",
+        batch_size: int = 32,
+        seed: int = 0,
+        augment: Augmentation | None = None,
+    ) -> None:
+        if train_angle is None and test_per_class is None:
+            test_per_class = 0.1
+        amounts = train_per_class, val_per_class, test_per_class
+        super().__init__(root, *amounts, stratify, size, resize, True, batch_size, seed, augment)
+        self.train_angle = train_angle
+
+    def wants(self, file: Path) -> bool:
+        return is_image(file) and not file.stem.lower().endswith("_ambient")
+
+    def assign(self, items: list[Item], rows: Rows) -> dict[str, Rows]:
+        if self.train_angle is None:
+            return super().assign(items, rows)
+        pooled = []
+        for item in items:
+            light = light_of(item.path.name)
+            if light is None:
+                raise InputError(
+                    f"{item.path} does not name its light, as yaleB01_P00A+035E-20.pgm does. Use "
+                    "Extended Yale B, or split at random with data.train_angle=null."
+                )
+            pool = "train" if light_angle(*light) <= self.train_angle else "test"
+            pooled.append(replace(item, pool=pool))
+        if len({item.pool for item in pooled}) < 2:
+            raise InputError(f"data.train_angle={self.train_angle} leaves one side empty. Move it.")
+        return super().assign(pooled, rows)
+
+    def load(self) -> dict[str, Split]:
+        splits = super().load()
+        lights = {name: list(map(light_of, split.names)) for name, split in splits.items()}
+        if all(all(found) for found in lights.values()):
+            for name, split in splits.items():
+                known = [light for light in lights[name] if light]
+                angles = [light_angle(*light) for light in known]
+                split.factors["subset"] = np.searchsorted(SUBSET_ENDS, angles) + 1
+                split.factors["light_angle"] = np.rint(angles).astype(int)
+                split.nuisance = np.array(
+                    [f"{azimuth} {elevation}" for azimuth, elevation in known]
+                )
+        return splits

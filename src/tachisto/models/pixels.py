@@ -1,0 +1,69 @@
+"""Models without weights, whose features are pixels."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tachisto.models.encoder import Encoder
+from tachisto.settings import Size, checked
+
+
+class Descriptor(Encoder):
+    """A fixed function of the image, always computed in float32."""
+
+    has_frozen_part = True
+
+    def describe(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def frozen_part(self, images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, enabled=False):
+            images = self.conform(images).expand(-1, self.channels, -1, -1)
+            return self.describe(images).flatten(1)
+
+
+class Pixels(Descriptor):
+    @checked
+    def __init__(self, size: Size = (192, 168), channels: int = 1, head: str = "nearest") -> None:
+        super().__init__(size, channels, head)
+        self.features = channels * math.prod(self.size)
+
+    def describe(self, images: Tensor) -> Tensor:
+        return images
+
+
+class TanTriggs(Pixels):
+    """Illumination normalisation with the settings of Tan and Triggs (2010).
+
+    Gamma, a difference of Gaussians, and two robust rescalings of contrast.
+    """
+
+    GAMMA, INNER, OUTER, ALPHA, TAU = 0.2, 1.0, 2.0, 0.1, 10.0
+
+    @checked
+    def __init__(self, size: Size = (192, 168), head: str = "nearest_cosine") -> None:
+        super().__init__(size, 1, head)
+
+    def describe(self, images: Tensor) -> Tensor:
+        x = images**self.GAMMA
+        # Otherwise rounding error in a flat image would be rescaled into a pattern.
+        x = x - x[..., :1, :1]
+        x = _blur(x, self.INNER) - _blur(x, self.OUTER)
+        for limit in (math.inf, self.TAU):
+            contrast = (x.abs().clamp(max=limit) ** self.ALPHA).mean(dim=(2, 3), keepdim=True)
+            x = x / (contrast ** (1 / self.ALPHA)).clamp(min=1e-20)
+        return self.TAU * torch.tanh(x / self.TAU)
+
+
+def _blur(images: Tensor, sigma: float) -> Tensor:
+    """A Gaussian of three sigmas' reach, with the edge pixels continued outwards."""
+    reach = math.ceil(3 * sigma)
+    taps = torch.exp(-0.5 * (torch.arange(-reach, reach + 1) / sigma) ** 2)
+    for dim, pad in ((2, (0, 0, reach, reach)), (3, (reach, reach, 0, 0))):
+        length, padded = images.shape[dim], functional.pad(images, pad, mode="replicate")
+        images = torch.zeros_like(images)
+        for offset, tap in enumerate((taps / taps.sum()).tolist()):
+            images.add_(padded.narrow(dim, offset, length), alpha=tap)
+    return images
