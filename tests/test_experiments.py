@@ -1,0 +1,91 @@
+"""Every shipped experiment at debug size, and the reference values on real data."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import make_folder
+from test_faces import write_yale
+
+from tachisto.data import Faces
+from tachisto.models import HuggingFace, Timm
+from tachisto.runs.catalogue import Catalogue
+from tachisto.runs.plan import plan
+
+ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
+
+
+@pytest.mark.parametrize("name", Catalogue().groups["experiment"])
+def test_every_experiment_runs(command, tmp_path, name):
+    small = [
+        f"+experiment={name}",
+        "seed=0",
+        "trainer.max_epochs=1",
+        "data.train_per_class=3",
+        "data.test_per_class=2",
+    ]
+    if name.startswith("dots"):
+        small += ["data.val_per_class=2"]
+    elif name.startswith("faces"):
+        small += [f"data.root={write_yale(tmp_path / 'yale')}", "model=face_net"]
+    else:
+        small += [
+            f"data.root={make_folder(tmp_path / 'photos')}",
+            "model.weights=random",
+            "model.size=70",
+        ]
+    done = command(*small)
+    assert len(done.results) == len(plan(small, False, Catalogue()))
+    assert all(0 <= result["metrics"]["test/accuracy"] <= 1 for result in done.results)
+
+
+def test_the_tutorial_experiment_is_the_tutorials_recipe():
+    (job,) = plan(["+experiment=dots_tutorial"], False, Catalogue())
+    data, task = job.config["data"], job.config["task"]
+    assert [data[key] for key in ("train_images", "test_images", "batch_size")] == [16000, 1600, 16]
+    assert data["train_per_class"] is data["test_per_class"] is None
+    assert (task["optimizer"], task["lr"], task["schedule"]) == ("adam", 1e-4, "constant")
+    assert task["weight_decay"] == task["label_smoothing"] == 0
+    assert job.config["trainer"]["max_epochs"] == 10
+
+
+@pytest.mark.real_data
+def test_yale_has_2414_faces_in_the_usual_subsets(real_data):
+    data = Faces(real_data / "CroppedYale")
+    data.setup()
+    subsets = np.concatenate([split.factors["subset"] for split in data.splits.values()])
+    assert len(data.classes) == 38
+    assert np.bincount(subsets).tolist() == [0, 263, 456, 455, 526, 714]
+
+
+@pytest.mark.real_data
+def test_nearest_neighbours_under_harsh_light(command, real_data):
+    root = f"data.root={real_data / 'CroppedYale'}"
+    done = command("+experiment=faces_lighting", root, "model=raw_pixels,tan_triggs", "seed=0")
+    harshest = [result["metrics"]["test/accuracy_subset_5"] for result in done.results]
+    assert harshest == pytest.approx([0.03, 0.97], abs=0.015)
+
+
+@pytest.mark.real_data
+def test_frozen_alexnet_on_the_scenes(command, real_data):
+    files = f"data.root={real_data / 'scenes_lazebnik'}", f"model.weights={real_data / ALEXNET}"
+    (row,) = command("+experiment=scenes", *files, "model.freeze=all").rows("summary.csv")
+    assert row["n"] == "5"
+    assert float(row["test/accuracy_mean"]) == pytest.approx(0.908, abs=0.02)
+
+
+@pytest.mark.real_data
+@pytest.mark.hub
+def test_classify_learns_the_scenes_with_its_default_backbone(command, real_data):
+    sizes = "data.train_per_class=20", "data.test_per_class=20", "data.val_per_class=0"
+    done = command("+experiment=classify", f"data.root={real_data / 'scenes_lazebnik'}", *sizes)
+    assert done.results[0]["metrics"]["test/accuracy"] > 0.75
+
+
+@pytest.mark.hub
+def test_dinov2_is_the_same_from_timm_and_from_hugging_face():
+    images = torch.nn.functional.interpolate(torch.rand(2, 3, 9, 9), 224, mode="bilinear")
+    name, options = "vit_small_patch14_dinov2.lvd142m", {"dynamic_img_size": True}
+    first = Timm(name, size=224, freeze="all", options=options)(images)
+    second = HuggingFace("facebook/dinov2-small", freeze="all")(images)
+    # They resample the position embedding differently.
+    assert torch.cosine_similarity(first, second).min() > 0.9
