@@ -20,6 +20,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	$(BIN)/python scripts/bench.py $(ROWS)
 
 setup: .venv/installed

@@ -1,6 +1,6 @@
 """Times tachisto beside what a user could pick instead: `make bench ROWS="shapes augment"`.
 
-The scenes rows need TACHISTO_TEST_DATA. Run nothing else meanwhile.
+The scenes and probe rows need TACHISTO_TEST_DATA. Run nothing else meanwhile.
 """
 
 import json
@@ -23,6 +23,7 @@ from tachisto import DotDistortions, load_study
 
 ROOT = Path(__file__).resolve().parents[1]
 SCRATCH = ROOT / "outputs" / "bench"
+ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
 CATEGORIES = [2048, 314, 777]
 
 
@@ -38,7 +39,7 @@ class Row:
     def __str__(self) -> str:
         ratio = self.baseline / self.ours
         verdict = "DIFFERS" if not self.agrees else "met" if ratio >= self.target else "MISSED"
-        figures = f"{self.ours:8.3f} s {self.baseline:9.3f} s {ratio:6.1f}× {self.target:4g}×"
+        figures = f"{self.ours:8.3f} s {self.baseline:9.3f} s {ratio:6.2f}× {self.target:4g}×"
         return f"{self.name:<34}{figures}  {verdict:<7} {self.detail}"
 
 
@@ -137,15 +138,17 @@ def dots() -> Iterator[Row]:
     yield Row("dots, whole command", ours, 10 * float(epoch), 10, accuracy >= 0.9975, detail)
 
 
-def scenes(freeze: str, target: float) -> Iterator[Row]:
+def real_data() -> Path | None:
     if "TACHISTO_TEST_DATA" not in os.environ:
-        print("Skipped a scenes row: TACHISTO_TEST_DATA is not set.")
+        print("Skipped a row: TACHISTO_TEST_DATA is not set.")
+        return None
+    return Path(os.environ["TACHISTO_TEST_DATA"]).resolve()
+
+
+def scenes(freeze: str, target: float) -> Iterator[Row]:
+    if not (data := real_data()):
         return
-    data = Path(os.environ["TACHISTO_TEST_DATA"]).resolve()
-    root, weights = (
-        data / "scenes_lazebnik",
-        data / "weights/alexnet_features_imagenet1k.safetensors",
-    )
+    root, weights = data / "scenes_lazebnik", data / ALEXNET
     stock = ROOT / "scripts/baselines/stock_scenes.py"
     recipe = [
         "+experiment=scenes",
@@ -164,11 +167,64 @@ def scenes(freeze: str, target: float) -> Iterator[Row]:
         yield Row(f"scenes, freeze={freeze}, {precision}", ours, theirs, target, agrees, detail)
 
 
+def arrays() -> Iterator[Row]:
+    import pynsn
+    from pynsn.image import pil_image
+
+    from tachisto.stimuli.number import draw_arrays, measure_cues, sample_arrays
+
+    def mine(count: int) -> np.ndarray:
+        made = sample_arrays("radius", [16], count)
+        measure_cues(made)
+        return draw_arrays(made)
+
+    def peer(count: int) -> np.ndarray:
+        factory = pynsn.StimulusFactory(
+            pynsn.Dot(diameter=216), min_distance=3, min_distance_target_area=0
+        )
+        factory.shape_add(pynsn.Dot(diameter=14, attribute="white"), n=16)
+        drawn = (pil_image.create(factory.create(), antialiasing=True) for _ in range(count))
+        return np.stack([np.asarray(image.convert("RGBA").getchannel("A")) for image in drawn])
+
+    for count in (100, 1000):
+        ours, theirs = best_of(partial(mine, count), partial(peer, count), rounds=2)
+        areas = [make(20).sum() / 255 / 20 for make in (mine, peer)]
+        detail = f"{count / ours:,.0f} against {count / theirs:,.0f} a second"
+        yield Row(
+            f"{count:,} arrays of 16 dots",
+            ours,
+            theirs,
+            20,
+            abs(areas[1] / areas[0] - 1) < 0.15,
+            detail,
+        )
+
+
+def probe() -> Iterator[Row]:
+    if not (data := real_data()):
+        return
+    weights, script = data / ALEXNET, ROOT / "scripts/baselines/stock_probe.py"
+    recipe = "+experiment=numerosity", f"model.weights={weights}", "output=."
+    ours, _ = timed(SCRATCH / "probe", ROOT / "train.py", *recipe)
+    (run,) = load_study(SCRATCH / "probe" / "numerosity").runs
+    theirs, line = timed(SCRATCH / "stock", script, weights)
+    found = json.loads(line)
+    agrees = all(np.isclose(run.metrics[name], value, rtol=0.02) for name, value in found.items())
+    yield Row("probe, against a stock script", ours, theirs, 2, agrees, line)
+    images = len(run.table("stimuli"))
+    bare, _ = timed(SCRATCH / "stock", ROOT / "scripts/baselines/bare_forward.py", weights, images)
+    yield Row(
+        "probe, against its bare passes", ours, bare, round(1 / 1.3, 2), True, f"{images:,} images"
+    )
+
+
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "shapes": partial(stimuli, single=True),
     "displays": partial(stimuli, single=False),
     "augment": augment,
     "dots": dots,
+    "arrays": arrays,
+    "probe": probe,
     "scenes_frozen": partial(scenes, "all", 10),
     "scenes_tuned": partial(scenes, "none", 2),
 }

@@ -24,6 +24,13 @@ TINY_DOTS = [
     "trainer.max_epochs=2",
     "trainer.val_check_interval=1.0",
 ]
+TINY_PROBE = [
+    "data.sets=[area,radius,hull]",
+    "data.numbers=[1,4,8,14,20,30]",
+    "data.train_per_class=3",
+    "data.test_per_class=2",
+    "data.layouts=4",
+]
 
 
 @pytest.fixture(autouse=True)

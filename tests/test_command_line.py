@@ -42,7 +42,7 @@ def test_help_lists_every_experiment_and_the_keys(command):
         ("data.categories=[3,3]", "different whole numbers"),
         ("model.weights=absent.pt", "an existing file"),
         ("model=timm", "needs model.name="),
-        ("data=folder", "Unknown key 'data.train_images'"),
+        ("data.train_images=9", "Unknown key 'data.train_images'"),
         ("study=../up", "without slashes"),
         ("logger.project=a/b", "without /"),
         ("model.cut=(a", "quote a value"),
@@ -50,7 +50,7 @@ def test_help_lists_every_experiment_and_the_keys(command):
     ],
 )
 def test_a_mistake_is_answered_before_any_job(command, mistake, answer):
-    finished = command("-m", *TINY_DOTS, "data.train_images=9", mistake, expect=2)
+    finished = command("-m", *TINY_DOTS, mistake, expect=2)
     assert answer in finished.err
     assert not finished.output.exists()
 

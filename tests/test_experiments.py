@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import make_folder
+from conftest import TINY_PROBE, make_folder
 from test_faces import write_yale
 
 from tachisto.data import Faces
@@ -23,7 +23,12 @@ def test_every_experiment_runs(command, tmp_path, name):
         "data.train_per_class=3",
         "data.test_per_class=2",
     ]
-    if name.startswith("dots"):
+    if name.startswith("numerosity"):
+        small = [*small[:2], "model=alexnet_untrained", "model.size=67"]
+        small += (
+            ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
+        )
+    elif name.startswith("dots"):
         small += ["data.val_per_class=2"]
     elif name.startswith("faces"):
         small += [f"data.root={write_yale(tmp_path / 'yale')}", "model=face_net"]
@@ -31,11 +36,11 @@ def test_every_experiment_runs(command, tmp_path, name):
         small += [
             f"data.root={make_folder(tmp_path / 'photos')}",
             "model.weights=random",
-            "model.size=70",
         ]
+        small += ["model.size=70"] if name != "scenes_modern" else ["model.name=test_vit"]
     done = command(*small)
     assert len(done.results) == len(plan(small, False, Catalogue()))
-    assert all(0 <= result["metrics"]["test/accuracy"] <= 1 for result in done.results)
+    assert all(result["headline"][0] in result["metrics"] for result in done.results)
 
 
 def test_the_tutorial_experiment_is_the_tutorials_recipe():

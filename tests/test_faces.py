@@ -15,7 +15,7 @@ from tachisto import InputError, load_classifier
 from tachisto.analysis.invariance import nuisance_wins
 from tachisto.data import Faces
 from tachisto.models import Eigenfaces, Fisherfaces, TanTriggs
-from tachisto.models.heads import NearestNeighbour, Ridge
+from tachisto.models.heads import RELATIVE_PENALTIES, NearestNeighbour, Ridge
 from tachisto.records.files import read_table
 
 SUBSETS = {
@@ -135,7 +135,7 @@ def test_read_outs_agree_with_scikit_learn(seed, width):
         assert head(test).argmax(dim=1).tolist() == expected.tolist()
     ridge = Ridge(4)
     ridge.fit(train, labels[:40])
-    penalties = np.array(Ridge.RELATIVE_PENALTIES) * train.double().numpy().var(axis=0).sum()
+    penalties = np.array(RELATIVE_PENALTIES) * train.double().numpy().var(axis=0).sum()
     expected = RidgeClassifierCV(penalties).fit(train.double(), labels[:40])
     assert float(ridge.penalty) == pytest.approx(expected.alpha_)
     assert ridge(test).numpy() == pytest.approx(expected.decision_function(test.double()), abs=1e-3)
@@ -169,3 +169,12 @@ def test_nuisance_wins_agrees_with_counting_every_triple(seed):
     assert nuisance_wins(features, people, lights) == pytest.approx(np.mean(shares))
     assert nuisance_wins(people[:, None] * 1.0, people, lights) == 0
     assert nuisance_wins(lights[:, None] * 1.0, people, lights) == 1
+
+
+def test_the_report_shows_each_persons_counts_under_both_kinds_of_split(command, tmp_path):
+    root = f"data.root={write_yale(tmp_path / 'yale', people=6)}"
+    done = command("+experiment=faces", root, "seed=0", "augment=none", "trainer.max_epochs=1")
+    details = done.results[0]["details"]
+    (plain,) = details["other_counts"].values()
+    assert details["counts"]["test"] == [1] * 6 != plain["test"] and sum(plain["test"]) == 7
+    assert "a plain random split would give" in (done.study / "report.html").read_text()

@@ -152,3 +152,30 @@ def test_each_epoch_has_every_image_once_in_its_own_order(folder, batch_size):
         orders.append([row for batch in batches for row in batch])
     assert len(set(orders[0])) == len(orders[0]) == 14
     assert orders[0] == orders[2] != orders[1]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("seg_train", "seg_test"),
+        ("TrainImages", "eval"),
+        ("trainset", "testset"),
+    ],
+)
+def test_split_folders_under_their_usual_other_names(tmp_path, train, test):
+    make_folder(tmp_path / train)
+    make_folder(tmp_path / test, count=3, seed=1)
+    assert sizes(load(tmp_path, val_per_class=0)) == {"test": [3, 3], "train": [10, 10]}
+
+
+def test_a_class_may_be_a_train_station_or_a_test_tube(tmp_path):
+    classes = ["test_tube", "train_station"]
+    assert load(make_folder(tmp_path, classes)).classes == classes
+
+
+def test_splits_inside_classes_are_refused(tmp_path):
+    for seed, name in enumerate(["cats", "dogs"]):
+        make_folder(tmp_path / name, ["train", "test"], seed=seed)
+    with pytest.raises(InputError, match="Put the splits outermost"):
+        load(tmp_path)

@@ -102,3 +102,20 @@ def test_a_cut_off_entry_is_filled_again():
         assert found[:, 0].tolist() == list(range(0, 80, 2))
         (values,) = cache_root().glob("features/*/values")
         values.write_bytes(bytes(8))
+
+
+class Lesioned(nn.Conv2d):
+    def __init__(self, off):
+        super().__init__(3, 4, 3)
+        self.off = off
+
+    def forward(self, x):
+        return super().forward(x).index_fill(1, torch.tensor(self.off), 0)
+
+
+def test_a_setting_of_ones_own_network_gets_its_own_features(study, tmp_path):
+    torch.save(Lesioned([]).state_dict(), tmp_path / "weights.pt")
+    own = f"model.network._target_={__name__}.Lesioned", "+model.network.off=[0],[1,2]"
+    assert (
+        len({row["test/loss"] for row in study(*own, "model.freeze=all").rows("results.csv")}) == 2
+    )

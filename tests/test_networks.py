@@ -58,8 +58,11 @@ def test_a_cut_before_fc8_keeps_fc6_and_fc7_with_relu_and_dropout():
 
 @pytest.mark.parametrize("source", [Torchvision, Timm])
 def test_vgg_answers_to_textbook_names(source):
+    blocks = source("vgg11", "random", cut="conv5", freeze="conv4")
+    assert sum(p.ndim == 4 for p in blocks.parameters()) == 6
+    assert not any(p.requires_grad for p in blocks.parameters())
     model = source("vgg11", "random", cut="fc8", freeze="fc6")
-    assert {"conv1", "conv3_2", "relu5_2", "pool1", "pool5", "fc6", "fc7"} <= set(model.layers)
+    assert {"conv1", "conv3_2", "relu5_2", "pool1", "pool5", "fc6", "fc7"} <= set(model.layer_names)
     assert [p.numel() for p in model.parameters() if p.requires_grad] == [4096 * 4096, 4096]
 
 
@@ -199,7 +202,7 @@ def test_a_hugging_face_model_from_a_folder(tmp_path):
     expected = reference.vit(noise(32) * 2 - 1).last_hidden_state[:, 0]
     model = HuggingFace(str(tmp_path)).eval()
     assert_close(model(noise(32)), expected)
-    first_block = next(name for name in model.layers if name.endswith(".0"))
+    first_block = next(name for name in model.layer_names if name.endswith(".0"))
     partly = HuggingFace(str(tmp_path), freeze=first_block).eval()
     assert partly.has_frozen_part
     assert_close(partly(noise(32)), expected)
@@ -236,3 +239,57 @@ def test_winograd_takes_over_only_plain_wide_convolutions():
     use_winograd(network)
     assert [isinstance(layer, WinogradConv2d) for layer in network] == [False, True, *[False] * 3]
     assert_close(network(noise(80, count=5)), expected)
+
+
+class Classic(nn.Module):
+    """Flattened with view, as in tutorials; one layer is fixed, and one hidden from autograd."""
+
+    def __init__(self):
+        super().__init__()
+        self.fixed = nn.Conv2d(3, 4, 3).requires_grad_(False)
+        self.hidden, self.tuned, self.last = (
+            nn.Conv2d(4, 4, 3),
+            nn.Conv2d(4, 4, 3),
+            nn.Linear(16, 2),
+        )
+
+    def forward(self, x):
+        with torch.no_grad():
+            x = self.hidden(self.fixed(x))
+        x = self.tuned(x)
+        return self.last(x.view(x.size(0), -1))
+
+
+def test_a_network_keeps_its_own_layout_and_its_own_frozen_layers(tmp_path):
+    model = Custom(Classic(), size=8)
+    assert not model.channels_last and model(noise(8)).shape == (2, 16)
+    assert [n for n, p in model.body.named_parameters() if p.requires_grad] == [
+        "tuned.weight",
+        "tuned.bias",
+    ]
+    state = {k: v for k, v in Classic().state_dict().items() if k != "hidden.bias"}
+    torch.save(state, tmp_path / "a.pt")
+    with pytest.raises(InputError, match=r"hidden\.bias"):
+        Custom(Classic(), tmp_path / "a.pt", 8)
+
+
+def test_weights_of_a_deeper_relative_are_refused(tmp_path):
+    torch.save(torchvision.models.resnet34().state_dict(), tmp_path / "a.pt")
+    with pytest.raises(InputError, match=r"another network: this one has no layer1\.2"):
+        Torchvision("resnet18", tmp_path / "a.pt", 32)
+
+
+def test_named_layers_are_read_in_one_pass_before_any_in_place_relu(alexnet):
+    reference, path = alexnet
+    responses = Torchvision("alexnet", path, layers=["conv2", "pool5"]).responses(noise(224))
+    assert responses["conv2"].min() < 0
+    for name, kept in (("conv2", 4), ("pool5", 13)):
+        assert_close(responses[name], reference.features[:kept](IMAGENET(noise(224))).flatten(1))
+    with pytest.raises(InputError, match=r"reaches past model\.cut"):
+        Torchvision("alexnet", path, cut="conv3", layers=["conv4"])
+
+
+def test_he_normal_weights_and_zero_biases():
+    layer = Torchvision("alexnet", "random", layers=["conv3"], init="he_normal").body.features[6]
+    assert layer.weight.std().item() == pytest.approx((2 / (192 * 9)) ** 0.5, rel=0.01)
+    assert not layer.bias.any()

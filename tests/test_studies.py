@@ -16,7 +16,6 @@ from scipy import stats
 
 from tachisto import InputError, load_classifier, load_study
 from tachisto.records.files import read_table, write_table
-from tachisto.tasks import optimisers
 
 TINY_FOLDER = ["+experiment=classify", "model=dot_net", "model.size=48", "data.batch_size=4"]
 
@@ -133,17 +132,12 @@ def test_the_fast_path_agrees_with_plain_float32(command, monkeypatch):
     ]
     fast = command(*recipe, "trainer.precision=bf16-mixed", output="bf16").results[0]
     exact = command(*recipe, "trainer.precision=32-true", output="fused").results[0]
-    # Channels-first, with torch's plain optimiser.
+    # Channels-first; and clipping that never bites brings torch's plain optimiser.
     monkeypatch.setattr(torch, "channels_last", torch.contiguous_format)
-    sgd = torch.optim.SGD
-    monkeypatch.setattr(
-        optimisers.torch.optim, "SGD", lambda p, **k: sgd(p, **k | {"fused": False})
-    )
-    plain = command(*recipe, "trainer.precision=32-true", output="plain").results[0]
-    assert (
-        fast["provenance"]["precision"] == "bf16-mixed"
-        and not plain["provenance"]["fused_optimizer"]
-    )
+    unfused = "+trainer.gradient_clip_val=1e9"
+    plain = command(*recipe, "trainer.precision=32-true", unfused, output="plain").results[0]
+    assert fast["provenance"]["precision"] == "bf16-mixed"
+    assert exact["provenance"]["fused_optimizer"] and not plain["provenance"]["fused_optimizer"]
     assert exact["metrics"] == pytest.approx(plain["metrics"], abs=2e-3)
     assert fast["metrics"] == pytest.approx(plain["metrics"], abs=0.04)
     assert fast["metrics"] != exact["metrics"]
@@ -221,3 +215,34 @@ def test_nothing_but_the_checkpoint_is_binary_and_newer_formats_are_refused(comm
     (done.runs[0] / "result.json").write_text(json.dumps(done.results[0] | {"format": 99}))
     with pytest.raises(InputError, match="newer tachisto"):
         load_study(done.study)
+
+
+def test_only_runs_on_the_same_files_are_paired(command, folder):
+    sizes = command("-m", *TINY_FOLDER, f"data.root={folder}", "model.size=48,60", output="sizes")
+    assert [row["condition"] for row in sizes.rows("differences.csv")] == ["size=60"]
+    command(*TINY_FOLDER, f"data.root={folder}", "data.train_per_class=2")
+    (folder / "dark" / "000.png").unlink()
+    done = command(*TINY_FOLDER, f"data.root={folder}", "data.train_per_class=4")
+    assert not (done.study / "differences.csv").exists()
+
+
+def test_a_change_in_a_module_that_ones_network_imports_is_noticed(command, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own_parts.py").write_text("import torch\nWIDTH = 2\n")
+    (tmp_path / "own_net.py").write_text(
+        "import own_parts, torch\ndef net(): return torch.nn.Conv2d(3, own_parts.WIDTH, 3)\n"
+    )
+    own = *TINY_DOTS, "model=custom", "model.size=12", "model.network._target_=own_net.net"
+    command(*own)
+    assert "already run" in command(*own).err
+    (tmp_path / "own_parts.py").write_text("import torch\nWIDTH = 2  # edited\n")
+    assert len({row["code"] for row in command(*own).rows("summary.csv")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "epochs"),
+    [("data.val_per_class=0", [1, 2]), ("trainer.val_check_interval=0.5", [0.5, 1, 1.5, 2])],
+)
+def test_curves_have_a_point_for_each_validation_or_else_each_epoch(command, setting, epochs):
+    curves = read_table(command(*TINY_DOTS, setting).runs[0] / "curves.csv")
+    assert [row["epoch"] for row in curves] == epochs

@@ -5,6 +5,4 @@ style: polygon # or dots
 train_per_class: 100000
 val_per_class: 500
 test_per_class: 10000
-train_images: null # totals, used where the count per class is null
-test_images: null
 batch_size: 128

@@ -2,7 +2,7 @@ _target_: tachisto.data.Faces
 root: ???
 train_angle: null # train on light within this many degrees of frontal, and test on the rest
 train_per_class: null
-val_per_class: 0
+val_per_class: null # none
 test_per_class: null # a tenth, or with train_angle all of the rest
 stratify: true
 size: [192, 168]

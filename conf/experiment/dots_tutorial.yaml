@@ -7,7 +7,7 @@ description: The network and recipe of Jason Sohn's dot-distortion tutorial
 data:
   train_per_class: null
   test_per_class: null
-  train_images: 16000
+  train_images: 16000 # totals, since neither divides by three
   test_images: 1600
   batch_size: 16
 task:

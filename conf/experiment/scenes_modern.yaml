@@ -1,9 +1,9 @@
 # @package _global_
 defaults:
   - override /data: scenes
-  - override /model: dinov2
+  - override /model: clip
   - _self_
-description: "Eight scenes: a frozen modern backbone with a ridge read-out"
+description: "Eight scenes: the frozen image encoder of CLIP with a ridge read-out"
 model:
   freeze: all
   head: ridge

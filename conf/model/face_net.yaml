@@ -4,4 +4,6 @@ size: [192, 168]
 channels: 1
 cut: null
 freeze: none
+layers: null # those that the number studies read
+init: default # or he_normal, for random weights
 head: linear

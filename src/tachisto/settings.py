@@ -19,6 +19,11 @@ from tachisto.errors import InputError
 LEVELS = (0, 1, 2, 3, 4, 5, 6, 7.7, 8.6, 9.7)
 MAX_SIDE = 4096
 MAX_ITEMS = 10_000_000
+MAX_ARRAYS = 500_000
+NUMBER_SETS = (
+    *("uncontrolled", "area", "circumference", "radius", "density", "hull", "textured"),
+    *("nasr_standard", "nasr_area", "nasr_shapes"),
+)
 
 Size = int | Sequence[int]
 
@@ -74,10 +79,14 @@ def _list_of(item: Rule, expects: str, shortest: int = 1, longest: int = MAX_ITE
     )
 
 
+def _different(item: Rule, fewest: int, kind: str, example: str) -> Rule:
+    expects = f"a list of {fewest} or more different {kind}, such as {example}"
+    items = _list_of(item, expects, fewest)
+    return Rule(expects, lambda value: items.accepts(value) and len(set(value)) == len(value))
+
+
 def _categories(fewest: int) -> Rule:
-    expects = f"a list of {fewest} or more different whole numbers from 0 up, such as [2048,314]"
-    numbers = _list_of(_whole(0, 2**63 - 1), expects, fewest)
-    return Rule(expects, lambda value: numbers.accepts(value) and len(set(value)) == len(value))
+    return _different(_whole(0, 2**63 - 1), fewest, "whole numbers from 0 up", "[2048,314]")
 
 
 def _path(expects: str, exists: Callable[[Path], bool]) -> Rule:
@@ -137,6 +146,22 @@ RULES: dict[str, Rule] = {
     "DotCategories.test_per_class": _whole(1) | _NULL,
     "train_images": _whole(2) | _NULL,
     "test_images": _whole(2) | _NULL,
+    # arrays for number
+    "sets": _different(_one_of(*NUMBER_SETS), 2, f"sets ({', '.join(NUMBER_SETS)})", "[area,hull]"),
+    "numbers": _different(_whole(1, 30), 4, "whole numbers from 1 to 30", "[1,2,4,8]"),
+    "sample_arrays.numbers": _different(_whole(1, 30), 1, "whole numbers from 1 to 30", "[16]"),
+    "repeats": _whole(1, MAX_ARRAYS),
+    "layouts": _whole(4),
+    "NumberArrays.train_per_class": _whole(2),
+    "NumberArrays.test_per_class": _whole(1),
+    "DeWindArrays.train_images": _whole(20),
+    "DeWindArrays.test_images": _whole(50),
+    **dict.fromkeys(["radius", "spaced_radius"], _number(1.5, 100)),
+    **dict.fromkeys(
+        ["total_area", "total_circumference", "hull_area", "area_per_item"], _number(1, 50_000)
+    ),
+    "templates": _one_of("each_set", "pooled"),
+    "rule": _one_of("correlation", "anova"),
     # image folders
     "root": _path("an existing folder of images", Path.is_dir),
     "train_per_class": _whole(1) | _SHARE | _NULL,
@@ -162,6 +187,8 @@ RULES: dict[str, Rule] = {
     "weights": _one_of("default", "random") | _path("an existing file", Path.is_file),
     "cut": _LAYER | _NULL,
     "freeze": _one_of("none", "all") | _LAYER,
+    "layers": _different(_LAYER, 1, "layers", "[conv3,pool5]") | _NULL,
+    "init": _one_of("default", "he_normal"),
     "head": _one_of("linear", "ridge", "nearest", "nearest_cosine"),
     "channels": _one_of(1, 3),
     "mean": _PER_CHANNEL,

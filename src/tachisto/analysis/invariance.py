@@ -24,7 +24,7 @@ def nuisance_wins(
             block = centred[members]
             squared = norms[members, None] + norms[members] - 2 * block @ block.T
             for item, row in zip(members, squared, strict=True):
-                found[item] = row[apart[members] != apart[item]]
+                found[int(item)] = row[apart[members] != apart[item]]
         return found
 
     own, others = distances_within(labels, nuisance), distances_within(nuisance, labels)

@@ -10,5 +10,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "faces": ["Faces"],
         "folder": ["ImageFolder"],
         "labelled": ["LabelledImages", "Split"],
+        "number_arrays": ["DeWindArrays", "NumberArrays"],
     },
 )

@@ -64,6 +64,10 @@ class DotCategories(LabelledImages):
 
     def _total(self, split: str, per_class: int | None, total: int | None) -> int:
         if per_class is not None:
+            if total is not None:
+                self.notes.append(
+                    f"data.{split}_per_class is set, so data.{split}_images is not used."
+                )
             return per_class * len(self.categories)
         if total is None or total < len(self.categories):
             raise InputError(f"Set data.{split}_per_class: every category needs {split} patterns.")

@@ -1,16 +1,18 @@
 """Faces, a folder for each person: Extended Yale B, cropped or not, or ORL."""
 
+import contextlib
+import copy
 import math
 import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from tachisto.data.augment import Augmentation
 from tachisto.data.folder import ImageFolder
-from tachisto.data.images import is_image
 from tachisto.data.labelled import Rows, Split
 from tachisto.data.layout import Item
 from tachisto.data.splits import Amount
@@ -37,13 +39,15 @@ def light_angle(azimuth: float, elevation: float) -> float:
 class Faces(ImageFolder):
     """With `train_angle`, faces lit from within that angle train and all others test."""
 
+    default_shares: ClassVar[dict[str, float]] = {"test": 0.1, "val": 0}
+
     @checked
     def __init__(
         self,
         root: str | PathLike[str],
         train_angle: float | None = None,
         train_per_class: Amount = None,
-        val_per_class: Amount = 0,
+        val_per_class: Amount = None,
         test_per_class: Amount = None,
         stratify: bool = True,
         size: Size | None = (192, 168),
@@ -52,18 +56,26 @@ class Faces(ImageFolder):
         seed: int = 0,
         augment: Augmentation | None = None,
     ) -> None:
-        if train_angle is None and test_per_class is None:
-            test_per_class = 0.1
         amounts = train_per_class, val_per_class, test_per_class
         super().__init__(root, *amounts, stratify, size, resize, True, batch_size, seed, augment)
         self.train_angle = train_angle
 
-    def wants(self, file: Path) -> bool:
-        return is_image(file) and not file.stem.lower().endswith("_ambient")
+    def reason_to_pass_over(self, file: Path) -> str | None:
+        ambient = file.stem.lower().endswith("_ambient")
+        return "ambient frames" if ambient else super().reason_to_pass_over(file)
 
     def assign(self, items: list[Item], rows: Rows) -> dict[str, Rows]:
         if self.train_angle is None:
-            return super().assign(items, rows)
+            chosen = super().assign(items, rows)
+            other = copy.copy(self)
+            other.stratify = not self.stratify
+            with contextlib.suppress(InputError):  # Too few faces for the other way is no fault.
+                kind = "stratified" if other.stratify else "plain random"
+                self.other_splits[f"a {kind} split would give"] = {
+                    name: [items[row].label for row in own]
+                    for name, own in ImageFolder.assign(other, items, rows).items()
+                }
+            return chosen
         pooled = []
         for item in items:
             light = light_of(item.path.name)

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,8 +18,6 @@ from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.settings import Size, checked, height_and_width
 
-_DEFAULT_SHARES = {"test": 0.2, "val": 0.1}
-
 
 class ImageFolder(LabelledImages):
     """Each `*_per_class` is a count or a share.
@@ -26,6 +25,8 @@ class ImageFolder(LabelledImages):
     None takes the whole of a split's own folder. Where there is no such folder, it takes 20% for
     test, 10% for validation and the rest for training.
     """
+
+    default_shares: ClassVar[dict[str, float]] = {"test": 0.2, "val": 0.1}
 
     @checked
     def __init__(
@@ -56,11 +57,11 @@ class ImageFolder(LabelledImages):
         height, width = height_and_width(self.size or self.preferred_size)
         return ImageFormat(height, width, self.grey, self.resize)
 
-    def wants(self, file: Path) -> bool:
-        return is_image(file)
+    def reason_to_pass_over(self, file: Path) -> str | None:
+        return None if is_image(file) else file.suffix.lower() or "without a suffix"
 
     def load(self) -> dict[str, Split]:
-        layout = read_layout(self.root, self.wants)
+        layout = read_layout(self.root, self.reason_to_pass_over)
         self.classes = layout.classes
         items, twin_notes = without_twins(layout.items)
         decoded = load_images(self.root, [item.path for item in items], self.image_format())
@@ -71,7 +72,7 @@ class ImageFolder(LabelledImages):
         names = ["/".join(item.path.parts[depth:]) for item in items]
         labels = np.array([item.label for item in items])
         source = fingerprint(decoded.digests)
-        self.fingerprint = fingerprint(source, names)
+        self.fingerprint = fingerprint(decoded.contents, names)
         try:
             chosen = self.assign(items, np.array(rows, dtype=np.intp))
         except InputError as error:
@@ -96,7 +97,7 @@ class ImageFolder(LabelledImages):
             if name == "train":
                 chosen |= self._divide(own, labels, {**shared, name: amount})
             elif name not in pools:
-                shared[name] = _DEFAULT_SHARES[name] if amount is None else amount
+                shared[name] = self.default_shares[name] if amount is None else amount
             elif amount is None:
                 chosen[name] = own
             else:

@@ -26,6 +26,7 @@ _FILES_IN_FLIGHT = 512
 class DecodedImages:
     pixels: NDArray[np.uint8]  # (n, height, width, channels), in the order of the files
     digests: list[str]  # of each image's pixels
+    contents: list[str]  # of each file's bytes, and so the same at any size
     stamps: list[str]  # of each file's name and state on disk
 
 
@@ -56,7 +57,7 @@ def _read(entry: Path, target: ImageFormat) -> DecodedImages | None:
         pixels = np.memmap(entry / "pixels", np.uint8, "r", shape=shape)
     except (OSError, ValueError):
         return None
-    return DecodedImages(np.asarray(pixels), index["digests"], index["stamps"])
+    return DecodedImages(np.asarray(pixels), index["digests"], index["contents"], index["stamps"])
 
 
 def _write(
@@ -72,15 +73,20 @@ def _write(
             f"The decoded images need {needed / 1e9:.1f} GB, more than is free in {entry}. "
             "Point TACHISTO_CACHE at a larger disk, or lower data.size."
         )
-    known = dict(zip(earlier.stamps, earlier.pixels, strict=True)) if earlier else {}
+    known = {stamp: row for row, stamp in enumerate(earlier.stamps)} if earlier else {}
+    contents = [""] * len(files)
     faults: list[str] = []
 
     def read_rows(first: int) -> list[NDArray[np.uint8]]:
         images = []
         for row in range(first, min(first + _FILES_A_TASK, len(files))):
             try:
-                cached = known.get(stamps[row])
-                images.append(decode(files[row], target) if cached is None else cached)
+                if earlier and stamps[row] in known:
+                    images.append(earlier.pixels[known[stamps[row]]])
+                    contents[row] = earlier.contents[known[stamps[row]]]
+                else:
+                    images.append(decode(files[row], target))
+                    contents[row] = fingerprint(files[row].read_bytes())
             except InputError as fault:
                 faults.append(str(fault))
         return images
@@ -101,4 +107,5 @@ def _write(
     # No index may outlive the pixels that it describes.
     (entry / "index.json").unlink(missing_ok=True)
     partial.replace(entry / "pixels")
-    (entry / "index.json").write_text(json.dumps({"stamps": stamps, "digests": digests}))
+    index = {"stamps": stamps, "digests": digests, "contents": contents}
+    (entry / "index.json").write_text(json.dumps(index))

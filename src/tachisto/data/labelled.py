@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from lightning import LightningDataModule
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from tachisto.data.augment import Augmentation
 from tachisto.data.images import ImageFormat
+from tachisto.data.source import Source, batch_loader
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.stimuli.draws import permutation
@@ -93,31 +93,24 @@ class _Batches(Dataset[Batch]):
         return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
 
 
-def _unchanged(batch: Any) -> Any:
-    return batch
+class LabelledImages(Source):
+    """A subclass implements `load`, which sets `classes` and returns the splits.
 
-
-class LabelledImages(LightningDataModule):
-    """A subclass implements `load`, which sets `classes` and returns the splits."""
-
-    # Whether the pictures are the user's own, and so stay off W&B unless they ask.
-    private = True
+    `fingerprint` defaults to that of the images, so a source that draws new ones for each seed
+    must set its own.
+    """
 
     def __init__(
         self, batch_size: int = 32, seed: int = 0, augment: Augmentation | None = None
     ) -> None:
-        super().__init__()
-        self.batch_size, self.seed = batch_size, seed
+        super().__init__(batch_size, seed)
         self.augment = augment or Augmentation()
         # The model's input size, which sources that decode files use unless given another.
         self.preferred_size = (224, 224)
         self.classes: list[str] = []
         self.splits: dict[str, Split] = {}
-        # What the reader should know about the data, such as files that were left out.
-        self.notes: list[str] = []
-        # Identifies the data whatever the seed: only runs that share it are averaged. Left empty,
-        # it is that of the images, so a source that draws new ones for each seed must set it.
-        self.fingerprint = ""
+        # Other ways to divide the images, whose counts the report shows: their labels by split.
+        self.other_splits: dict[str, dict[str, list[int]]] = {}
 
     def load(self) -> dict[str, Split]:
         """The splits "train" and "test", and optionally "val"."""
@@ -148,15 +141,13 @@ class LabelledImages(LightningDataModule):
         )
 
     def split_fingerprint(self) -> str:
-        """Identifies exactly what this run is trained and tested on."""
         parts = ((n, s.source, s.rows, s.labels) for n, s in self.splits.items())
         return fingerprint(self.classes, *(value for part in parts for value in part))
 
     def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
         split = self.splits[name]
         order = _BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
-        # No workers: a batch is one copy out of memory, cheaper than passing it between processes.
-        return DataLoader(_Batches(split), batch_size=None, sampler=order, collate_fn=_unchanged)
+        return batch_loader(_Batches(split), order)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         return self.loader("train", shuffle=True)

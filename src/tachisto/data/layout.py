@@ -1,5 +1,6 @@
 """Reads which file belongs to which class, and to which split, from the names of folders."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ from tachisto.errors import InputError
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing", "eval"], "test"),
 }
 
 
@@ -32,7 +33,7 @@ class Layout:
     notes: list[str]
 
 
-def read_layout(root: Path, wanted: Callable[[Path], bool] = is_image) -> Layout:
+def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -> Layout:
     pools, notes = _pools(root)
     class_folders = {pool: _class_folders(folder) for pool, folder in pools.items()}
     trained = class_folders["train"]
@@ -58,11 +59,16 @@ def read_layout(root: Path, wanted: Callable[[Path], bool] = is_image) -> Layout
                 )
             before, depth = len(items), len(folder.parts)
             for file in visible_files(folder):
-                if wanted(file):
+                if reason := reason_to_pass_over(file):
+                    passed_over.append(reason)
+                elif len(file.parts) > depth + 1 and file.parts[depth].lower() in _SPLIT_NAMES:
+                    raise InputError(
+                        f"{folder / file.parts[depth]} is a split inside a class. Put the splits "
+                        f"outermost: {file.parts[depth]}/{folder.name}/."
+                    )
+                else:
                     stem = "/".join([*file.parts[depth:-1], file.stem]).lower()
                     items.append(Item(file, labels[key], pool, stem))
-                else:
-                    passed_over.append(file)
             if len(items) == before:
                 empty.append(f"  {folder}")
     if empty:
@@ -71,7 +77,7 @@ def read_layout(root: Path, wanted: Callable[[Path], bool] = is_image) -> Layout
             f"No {FORMAT_NAMES} images here. Add some, or remove the folder:\n{listed}"
         )
     if passed_over:
-        kinds = Counter(file.suffix.lower() or "no suffix" for file in passed_over)
+        kinds = Counter(passed_over)
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
         notes.append(f"Passed over {len(passed_over)} other file(s): {listed}.")
     return Layout([folder.name for folder in trained.values()], items, notes)
@@ -80,7 +86,7 @@ def read_layout(root: Path, wanted: Callable[[Path], bool] = is_image) -> Layout
 def _pools(root: Path) -> tuple[dict[str, Path], list[str]]:
     """The folders of class folders, by split."""
     folders = visible_entries(root)[0]
-    named = [(_SPLIT_NAMES[f.name.lower()], f) for f in folders if f.name.lower() in _SPLIT_NAMES]
+    named = [(split, folder) for folder in folders if (split := _split_named_by(folder))]
     pools = dict(named)
     # A lone "train" among other folders is a class, beside "bus" and "car".
     if "train" not in pools or len(pools) == 1 < len(folders):
@@ -93,6 +99,15 @@ def _pools(root: Path) -> tuple[dict[str, Path], list[str]]:
         pools["test"] = pools.pop("val")
         notes.append(f"There is no test folder, so {pools['test'].name} is the test set.")
     return pools, notes
+
+
+def _split_named_by(folder: Path) -> str | None:
+    """By its whole name, or by a word in it (training_set, seg_test) if it holds folders."""
+    if folder.name.lower() in _SPLIT_NAMES:
+        return _SPLIT_NAMES[folder.name.lower()]
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z]|set$)", " ", folder.name).lower())
+    splits = {_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 and visible_entries(folder)[0] else None
 
 
 def _class_folders(parent: Path) -> dict[str, Path]:

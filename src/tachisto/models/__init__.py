@@ -8,7 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "classifier": ["Classifier"],
         "encoder": ["Encoder"],
         "network": ["Network"],
-        "pixels": ["Pixels", "TanTriggs"],
+        "pixels": ["Pixels", "PixelStatistics", "TanTriggs"],
         "small": ["DotNet", "FaceNet", "SceneNet", "TutorialNet"],
         "subspace": ["Eigenfaces", "Fisherfaces"],
         "zoo": ["Custom", "HuggingFace", "Timm", "Torchvision"],

@@ -1,16 +1,18 @@
 """What every model is to a task: images in, one feature vector an image out."""
 
-import inspect
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tachisto.fingerprints import fingerprint, source_fingerprint
+from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.settings import Size, height_and_width
+
+_AFTER_THE_FROZEN_PART = {"head", "features", "layer_names", "weights_fingerprint"}
 
 
 class Encoder(nn.Module):
@@ -19,10 +21,12 @@ class Encoder(nn.Module):
     The work is in two parts, so that a task can store the outputs of the one that never changes.
     """
 
-    # Whether `frozen_part` does anything that is worth storing.
     has_frozen_part = False
+    # False where the frozen part is quicker to run than to read back.
+    worth_storing = True
     # Whether `fit` does anything.
     fits_in_closed_form = False
+    channels_last = True
     features: int
 
     def __init__(self, size: Size, channels: int, head: str) -> None:
@@ -39,6 +43,10 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.learned_part(self.frozen_part(images))
+
+    def responses(self, images: Tensor) -> dict[str, Tensor]:
+        """(n, units) for each layer that is read; without named layers, the features."""
+        return {"features": self(images)}
 
     def fit(self, frozen: Tensor, labels: Tensor) -> None:
         """Learn in closed form from the training set, for models that do."""
@@ -81,16 +89,28 @@ def tensor_fingerprint(tensors: Iterable[Tensor]) -> str:
 
 
 def describe(modules: Iterable[nn.Module], tensors: Iterable[Tensor]) -> str:
-    """A fingerprint of modules' code and plain settings, and of the given tensors."""
-    settings, files = [], set(Path(__file__).parent.glob("*.py"))
-    for module in modules:
-        plain = {
-            name: value
-            for name, value in vars(module).items()
-            if isinstance(value, int | float | str | tuple) and name != "training"
-        }
-        settings.append([type(module).__qualname__, plain])
-        source = getattr(inspect.getmodule(type(module)), "__file__", None)
-        if source:
-            files.add(Path(source))
+    """A fingerprint of modules' code and settings, and of the given tensors."""
+    modules, bookkeeping = list(modules), vars(nn.Module()).keys() | _AFTER_THE_FROZEN_PART
+    settings = [
+        [
+            type(module).__qualname__,
+            {k: _plain(v) for k, v in vars(module).items() if k not in bookkeeping},
+        ]
+        for module in modules
+    ]
+    files = source_files({type(module) for module in modules}) | set(
+        Path(__file__).parent.glob("*.py")
+    )
     return fingerprint(settings, source_fingerprint(files), tensor_fingerprint(tensors))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return tensor_fingerprint([value])
+    if isinstance(value, np.ndarray):
+        return fingerprint(value)
+    if isinstance(value, list | tuple | dict):
+        return [_plain(item) for item in (value.items() if isinstance(value, dict) else value)]
+    if value is None or isinstance(value, int | float | str):
+        return value
+    return getattr(value, "__qualname__", type(value).__qualname__)

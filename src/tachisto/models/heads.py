@@ -41,14 +41,44 @@ class NearestNeighbour(Fitted):
         return -nearest.scatter_reduce(1, self.labels.expand_as(distances), distances, "amin")
 
 
+# Times the features' total variance, so that the choice ignores their scale.
+RELATIVE_PENALTIES = tuple(10 ** (step / 2) for step in range(-8, 7))
+
+
+def fit_ridge(features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Weights (features, targets), biases, and the penalty of least leave-one-out squared error."""
+    # On the CPU, since some accelerators lack float64.
+    x, y = features.cpu().double(), targets.cpu().double()
+    x_mean, y_mean = x.mean(0), y.mean(0)
+    x, y = x - x_mean, y - y_mean
+    # x xᵀ = basis basisᵀ, through whichever of the two Gram matrices is smaller.
+    if len(x) <= x.shape[1]:
+        spectrum, vectors = torch.linalg.eigh(x @ x.T)
+        basis = vectors * spectrum.clamp(min=0).sqrt()
+    else:
+        spectrum, vectors = torch.linalg.eigh(x.T @ x)
+        basis = x @ vectors
+    projected, squares = basis.T @ y, basis.square()
+    scale = float(spectrum.sum() / len(x)) or 1.0
+
+    def residuals(penalty: float) -> Tensor:
+        return y - basis @ (projected / (spectrum + penalty)[:, None])
+
+    def left_out_error(penalty: float) -> float:
+        leverage = 1 / len(x) + squares @ (spectrum + penalty).reciprocal()
+        return float((residuals(penalty) / (1 - leverage)[:, None]).square().mean())
+
+    penalty = min((scale * share for share in RELATIVE_PENALTIES), key=left_out_error)
+    weight = x.T @ residuals(penalty) / penalty
+    return weight, y_mean - x_mean @ weight, penalty
+
+
 class Ridge(Fitted):
-    """Ridge regression onto ±1 targets, with the penalty of least leave-one-out squared error."""
+    """Ridge regression onto targets of +1 for the class and -1 for the others."""
 
     weight: Tensor
     bias: Tensor
     penalty: Tensor
-    # Times the features' mean variance and their number, so the choice ignores their scale.
-    RELATIVE_PENALTIES = tuple(10 ** (step / 2) for step in range(-8, 7))
 
     def __init__(self, classes: int) -> None:
         super().__init__()
@@ -57,32 +87,10 @@ class Ridge(Fitted):
             self.register_buffer(name, torch.empty(0))
 
     def fit(self, features: Tensor, labels: Tensor) -> None:
-        # Some accelerators lack float64.
-        x = features.cpu().double()
-        y = functional.one_hot(labels.cpu(), self.classes).double() * 2 - 1
-        x_mean, y_mean = x.mean(0), y.mean(0)
-        x, y = x - x_mean, y - y_mean
-        # x xᵀ = basis basisᵀ, through whichever of the two Gram matrices is smaller.
-        if len(x) <= x.shape[1]:
-            spectrum, vectors = torch.linalg.eigh(x @ x.T)
-            basis = vectors * spectrum.clamp(min=0).sqrt()
-        else:
-            spectrum, vectors = torch.linalg.eigh(x.T @ x)
-            basis = x @ vectors
-        projected, squares = basis.T @ y, basis.square()
-        scale = float(spectrum.sum() / len(x)) or 1.0
-
-        def residuals(penalty: float) -> Tensor:
-            return y - basis @ (projected / (spectrum + penalty)[:, None])
-
-        def left_out_error(penalty: float) -> float:
-            leverage = 1 / len(x) + squares @ (spectrum + penalty).reciprocal()
-            return float((residuals(penalty) / (1 - leverage)[:, None]).square().mean())
-
-        penalty = min((scale * share for share in self.RELATIVE_PENALTIES), key=left_out_error)
-        weight = x.T @ residuals(penalty) / penalty
-        self.weight = weight.T.to(features).contiguous()
-        self.bias = (y_mean - x_mean @ weight).to(features)
+        weight, bias, penalty = fit_ridge(
+            features, functional.one_hot(labels, self.classes) * 2 - 1
+        )
+        self.weight, self.bias = weight.T.to(features).contiguous(), bias.to(features)
         self.penalty = features.new_tensor(penalty)
 
     def forward(self, features: Tensor) -> Tensor:

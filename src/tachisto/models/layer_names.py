@@ -12,10 +12,16 @@ class LayerNames:
         self._calls = calls
         leaves = {n: m for n in calls if not any((m := body.get_submodule(n)).children())}
         self._aliases = _textbook_names(leaves, textbook) if textbook else {}
-        # torchvision's AlexNet puts fc6's dropout before fc6, where the textbook has none.
-        order = list(leaves)
         self._cut_aliases = dict(self._aliases)
+        # A VGG block, such as conv5, is cut before its first layer and frozen through its last.
+        for name, path in list(self._aliases.items()):
+            if "_" in name:
+                block = name.partition("_")[0]
+                self._aliases[block] = path
+                self._cut_aliases.setdefault(block, path)
         if "fc6" in self._aliases:
+            # torchvision's AlexNet puts fc6's dropout before fc6, where the textbook has none.
+            order = list(leaves)
             before = order[order.index(self._aliases["fc6"]) - 1]
             if isinstance(leaves[before], nn.Dropout):
                 self._cut_aliases["fc6"] = before
@@ -50,6 +56,4 @@ def _textbook_names(leaves: dict[str, nn.Module], family: str) -> dict[str, str]
         elif isinstance(module, nn.MaxPool2d):
             pools, in_block = pools + 1, 0
             names[f"pool{pools if family == 'vgg' else convolutions}"] = path
-    if family == "vgg":
-        names |= {name[:-2]: path for name, path in names.items() if name.endswith("_1")}
     return names

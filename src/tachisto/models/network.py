@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, TypedDict
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,12 @@ from tachisto.models import surgery
 from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
 from tachisto.models.layer_names import LayerNames
 from tachisto.models.trace import Call, outermost, parameters_behind, trace
-from tachisto.models.weights import load_matching, require_loaded
+from tachisto.models.weights import (
+    initialise_he_normal,
+    load_matching,
+    refuse_other_architecture,
+    require_loaded,
+)
 from tachisto.models.winograd import use_winograd
 from tachisto.settings import Size, checked
 
@@ -21,12 +26,23 @@ Weights = str | PathLike[str]
 Layer = str | int
 
 
+class Surgery(TypedDict, total=False):
+    """What is done to a network, wherever it comes from; see `Network`."""
+
+    cut: Layer | None
+    freeze: Layer
+    layers: Sequence[Layer] | None
+    init: str
+    head: str
+
+
 class Network(Encoder):
     """`body` is changed in place: the layers that are cut away are dropped from it.
 
     `weights` is "default" to keep the body's own, "random" where those are random, or a file.
-    Without a `cut`, the body's own classifier goes (see `classifier_layer`). Frozen layers stay in
-    evaluation mode, so their BatchNorm statistics are fixed and their dropout is off.
+    `layers` names those whose outputs `responses` gives. Without a `cut`, the network ends after
+    the last of them, or else loses its own classifier (see `classifier_layer`). Frozen layers stay
+    in evaluation mode, so their BatchNorm statistics are fixed and their dropout is off.
     """
 
     gain: Tensor
@@ -40,46 +56,51 @@ class Network(Encoder):
         mean: Sequence[float],
         std: Sequence[float],
         weights: Weights = "default",
+        *,
         cut: Layer | None = None,
         freeze: Layer = "none",
+        layers: Sequence[Layer] | None = None,
+        init: str = "default",
         head: str = "linear",
-        *,
         textbook: str | None = None,
         unloaded: Collection[str] = (),
     ) -> None:
         super().__init__(size, len(mean), head)
         if len(mean) != len(std) or len(mean) not in (1, 3):
             raise InputError("Give model.mean and model.std one number each, or three each.")
+        if init != "default" and weights != "random":
+            raise InputError(f"model.init={init} needs model.weights=random.")
         # Whole planes, since broadcasting over three interleaved channels is ten times slower.
         gain = (1 / torch.tensor(std, dtype=torch.float32)).repeat(1, *self.size, 1)
         offset = -gain * torch.tensor(mean)
         self.register_buffer("gain", gain.permute(0, 3, 1, 2), persistent=False)
         self.register_buffer("offset", offset.permute(0, 3, 1, 2), persistent=False)
-        self.body = body.eval().requires_grad_(True)
-        try:
-            calls = trace(body, self._normalise(self.probe()))
-        except (RuntimeError, AssertionError, ValueError) as error:
-            raise InputError(
-                f"The network cannot take {self.channels}-channel images of {self.size[0]}×"
-                f"{self.size[1]}. Set model.size to one that it can. It says: {error}"
-            ) from error
+        self.body = body.eval()
+        calls = self._dry_run()
         names = LayerNames(body, calls, textbook)
-        self.layers = names.choices()
+        self.layer_names = names.choices()
+        self._read = {str(layer): names.find(layer) for layer in layers or ()}
+        surplus: set[str] = set()
         if weights not in ("default", "random"):
-            unloaded = load_matching(body, Path(weights).expanduser())
+            unloaded, surplus = load_matching(body, Path(weights).expanduser())
+        elif init == "he_normal":
+            initialise_he_normal(body)
 
-        cut_at = self.classifier_layer(calls) if cut is None else names.find(cut, to_cut=True)
-        end = self._cut(cut_at, calls)
+        end, dropped = self._cut(self._cut_point(cut, names, calls), calls)
         features = surgery.run(body, self._normalise(self.probe()))
         if not isinstance(features, Tensor):
             raise InputError("The network's output is not a tensor. Set model.cut to a layer.")
         self.features = features[0].numel()
-        used = self._state_in_use(parameters_behind(features), calls, end)
+        trainable = parameters_behind(features)
         if weights != "random":
-            require_loaded(used, unloaded, f"model.weights={weights}")
+            used, source = self._state_in_use(trainable, calls, end), f"model.weights={weights}"
+            require_loaded(used, unloaded, source)
+            refuse_other_architecture(
+                used, [n for n in surplus if not n.startswith(dropped)], source
+            )
             self.weights_fingerprint = tensor_fingerprint(used.values())
-        for name, parameter in body.named_parameters():
-            parameter.requires_grad_(name in used and freeze != "all")
+        for parameter in body.parameters():
+            parameter.requires_grad_(parameter in trainable and freeze != "all")
 
         self.has_frozen_part = self._all_frozen = freeze == "all"
         self._frozen_layers = [""] if freeze == "all" else []
@@ -91,8 +112,42 @@ class Network(Encoder):
                     f"model.freeze={freeze} reaches past the cut. Name an earlier layer, or all."
                 )
             self._freeze_through(last, calls)
-        use_winograd(body)
+        if self.channels_last:
+            use_winograd(body)
         self.train()
+
+    @property
+    def _layout(self) -> torch.memory_format:
+        return torch.channels_last if self.channels_last else torch.contiguous_format
+
+    def _dry_run(self) -> dict[str, Call]:
+        """Channels-last if the network can take it: one that flattens with `view` cannot."""
+        for self.channels_last in (True, False):
+            for weight in self.body.parameters():
+                if weight.ndim == 4:
+                    weight.data = weight.data.clone(memory_format=self._layout)
+            try:
+                return trace(self.body, self._normalise(self.probe()))
+            except (RuntimeError, AssertionError, ValueError) as error:
+                fault = error
+        raise InputError(
+            f"The network cannot take {self.channels}-channel images of {self.size[0]}×"
+            f"{self.size[1]}. Set model.size to one that it can; for a grey network, give "
+            f"model.mean and model.std one number each. It says: {fault}"
+        ) from fault
+
+    def _cut_point(
+        self, cut: Layer | None, names: LayerNames, calls: dict[str, Call]
+    ) -> str | None:
+        read_until = max((calls[layer].end for layer in self._read.values()), default=0)
+        if cut is not None:
+            layer = names.find(cut, to_cut=True)
+            if read_until > calls[layer].start:
+                raise InputError(f"model.layers reaches past model.cut={cut}. Set model.cut=null.")
+            return layer
+        if self._read:
+            return next((name for name, call in calls.items() if call.start > read_until), None)
+        return self.classifier_layer(calls)
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:
         """The layer that the default cut removes: the last one with weights, if it is linear."""
@@ -101,25 +156,23 @@ class Network(Encoder):
             return weighted[-1] or None
         return None
 
-    def _cut(self, layer: str | None, calls: dict[str, Call]) -> int:
-        """Drop `layer` and all that follow it; return the time at which the pass now ends."""
-        if layer is None:
-            return calls[""].end
-        end = calls[layer].start
-        for name in outermost([name for name, call in calls.items() if call.start >= end]):
+    def _cut(self, layer: str | None, calls: dict[str, Call]) -> tuple[int, tuple[str, ...]]:
+        """Drop `layer` and all that follow. Returns when the pass now ends, and their prefixes."""
+        end = calls[""].end + 1 if layer is None else calls[layer].start
+        dropped = outermost([name for name, call in calls.items() if call.start >= end])
+        for name in dropped:
             self.body.set_submodule(name, surgery.Stop() if name == layer else nn.Identity())
-        return end
+        return end, tuple(f"{name}." for name in dropped)
 
     def _state_in_use(
-        self, parameters: set[Tensor], calls: dict[str, Call], end: int
+        self, trainable: set[Tensor], calls: dict[str, Call], end: int
     ) -> dict[str, Tensor]:
-        used: dict[str, Tensor] = {n: p for n, p in self.body.named_parameters() if p in parameters}
-        stored = self.body.state_dict().keys()
-        for name, buffer in self.body.named_buffers():
+        used = {}
+        for name, value in self.body.state_dict(keep_vars=True).items():
             layer, _, own_name = name.rpartition(".")
             runs = layer in calls and calls[layer].start < end
-            if runs and name in stored and own_name != "num_batches_tracked":
-                used[name] = buffer
+            if (runs or value in trainable) and own_name != "num_batches_tracked":
+                used[name] = value
         return used
 
     def _freeze_through(self, last: str, calls: dict[str, Call]) -> None:
@@ -147,7 +200,9 @@ class Network(Encoder):
         while shapes:
             output = surgery.run_through(self.body, images, next(reversed(shapes)))
             try:
-                resumed = surgery.run_after(self.body, output, shapes, images.shape[1:])
+                resumed = surgery.run_after(
+                    self.body, output, shapes, images.shape[1:], self._layout
+                )
                 if torch.allclose(resumed, expected, atol=1e-4 * float(expected.abs().max())):
                     break
             except RuntimeError:
@@ -158,7 +213,7 @@ class Network(Encoder):
     def _normalise(self, images: Tensor) -> Tensor:
         # Broadcasting also gives a grey image the three channels of a colour network.
         normalised = torch.addcmul(self.offset, self.conform(images), self.gain)
-        return normalised.contiguous(memory_format=torch.channels_last)
+        return normalised.contiguous(memory_format=self._layout)
 
     def frozen_part(self, images: Tensor) -> Tensor:
         if not self.has_frozen_part:
@@ -174,8 +229,15 @@ class Network(Encoder):
             return frozen
         if self._skipped:
             image_shape = (self.channels, *self.size)
-            return surgery.run_after(self.body, frozen, self._skipped, image_shape).flatten(1)
+            return surgery.run_after(
+                self.body, frozen, self._skipped, image_shape, self._layout
+            ).flatten(1)
         return surgery.run(self.body, self._normalise(frozen)).flatten(1)
+
+    def responses(self, images: Tensor) -> dict[str, Tensor]:
+        if not self._read:
+            return super().responses(images)
+        return surgery.run_reading(self.body, self._normalise(images), self._read)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -192,4 +254,4 @@ class Network(Encoder):
             *(parameter for parameter in self.body.parameters() if not parameter.requires_grad),
             *(buffer for layer in layers for buffer in layer.buffers()),
         ]
-        return describe(modules, tensors) + ",".join(self._skipped)
+        return describe(modules, tensors)

@@ -25,6 +25,8 @@ class Descriptor(Encoder):
 
 
 class Pixels(Descriptor):
+    worth_storing = False
+
     @checked
     def __init__(self, size: Size = (192, 168), channels: int = 1, head: str = "nearest") -> None:
         super().__init__(size, channels, head)
@@ -40,6 +42,7 @@ class TanTriggs(Pixels):
     Gamma, a difference of Gaussians, and two robust rescalings of contrast.
     """
 
+    worth_storing = True
     GAMMA, INNER, OUTER, ALPHA, TAU = 0.2, 1.0, 2.0, 0.1, 10.0
 
     @checked
@@ -67,3 +70,38 @@ def _blur(images: Tensor, sigma: float) -> Tensor:
         for offset, tap in enumerate((taps / taps.sum()).tolist()):
             images.add_(padded.narrow(dim, offset, length), alpha=tap)
     return images
+
+
+class PixelStatistics(Descriptor):
+    """What the picture offers with no network: its moments, edges, extent and spectrum."""
+
+    BANDS = 32
+
+    @checked
+    def __init__(self, size: Size = 224, head: str = "ridge") -> None:
+        super().__init__(size, 1, head)
+        self.features = 4 + self.BANDS
+
+    def describe(self, images: Tensor) -> Tensor:
+        grey, (height, width) = images[:, 0], self.size
+        edges = torch.hypot(grey.diff(dim=1)[:, :, 1:], grey.diff(dim=2)[:, 1:])
+        mass = edges.sum(dim=(1, 2))
+        spread = torch.zeros_like(mass)
+        for profile in (edges.sum(dim=1), edges.sum(dim=2)):
+            shares = profile / mass.clamp(min=1e-9)[:, None]
+            places = torch.linspace(0, 1, profile.shape[1], device=grey.device)
+            spread += shares @ places**2 - (shares @ places) ** 2
+        frequency = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+        bands = (frequency * 2 * self.BANDS).long().clamp(max=self.BANDS - 1).flatten()
+        averaging = functional.normalize(functional.one_hot(bands, self.BANDS).float(), p=1, dim=0)
+        centred = grey - grey.mean(dim=(1, 2), keepdim=True)
+        spectrum = torch.fft.rfft2(centred, norm="ortho").abs().flatten(1) @ averaging.to(
+            grey.device
+        )
+        moments = (
+            grey.mean(dim=(1, 2)),
+            grey.std(dim=(1, 2)),
+            mass / edges[0].numel(),
+            spread.clamp(min=0).sqrt(),
+        )
+        return torch.column_stack([*moments, spectrum])

@@ -2,13 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Unpack
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tachisto.errors import InputError
-from tachisto.models.network import Layer, Network, Weights
+from tachisto.models.network import Network, Surgery, Weights
 from tachisto.models.trace import Call
 from tachisto.settings import Size, checked
 
@@ -29,16 +30,14 @@ class SmallNetwork(Network):
         weights: Weights = "random",
         size: Size | None = None,
         channels: int | None = None,
-        cut: Layer | None = None,
-        freeze: Layer = "none",
-        head: str = "linear",
+        **surgery: Unpack[Surgery],
     ) -> None:
         if weights == "default":
             raise InputError("This network has no published weights. Give random, or a file.")
         channels = channels or self.own_channels
         body = nn.Sequential(OrderedDict(self.make_layers(channels)))
         mean, std = [self.centre] * channels, [self.spread] * channels
-        super().__init__(body, size or self.own_size, mean, std, weights, cut, freeze, head)
+        super().__init__(body, size or self.own_size, mean, std, weights, **surgery)
 
     def make_layers(self, channels: int) -> Layers:
         raise NotImplementedError

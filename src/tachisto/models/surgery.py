@@ -1,7 +1,7 @@
 """Stops a network at a layer, or starts it from one, without touching its `forward`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -40,11 +40,33 @@ def run_through(body: nn.Module, images: Tensor, layer: str) -> Any:
         return run(body, images)
 
 
+def run_reading(body: nn.Module, images: Tensor, layers: dict[str, str]) -> dict[str, Tensor]:
+    """The flattened outputs of `layers`, a mapping from any names to the modules' own."""
+    outputs = {}
+
+    def keep(name: str) -> Callable[..., None]:
+        def hook(module: nn.Module, args: Any, output: Any) -> None:
+            tensor = output if isinstance(output, Tensor) else output[0]
+            # A copy, since an in-place ReLU may follow.
+            outputs[name] = tensor.clone(memory_format=torch.contiguous_format).view(
+                len(images), -1
+            )
+
+        return hook
+
+    with ExitStack() as hooks:
+        for name, path in layers.items():
+            hooks.enter_context(body.get_submodule(path).register_forward_hook(keep(name)))
+        run(body, images)
+    return {name: outputs[name] for name in layers}
+
+
 def run_after(
     body: nn.Module,
     output: Tensor,
     shapes: dict[str, tuple[int, ...]],
     image_shape: tuple[int, ...],
+    layout: torch.memory_format,
 ) -> Any:
     """Go on from `output`, that of the last layer in `shapes`; none of those layers runs.
 
@@ -57,7 +79,7 @@ def run_after(
 
     stand_ins = {name: blank(shape) for name, shape in shapes.items()}
     # A following in-place ReLU must not overwrite the caller's tensor.
-    layout = torch.channels_last if output.ndim == 4 else torch.contiguous_format
+    layout = layout if output.ndim == 4 else torch.contiguous_format
     stand_ins[next(reversed(shapes))] = output.clone(memory_format=layout)
     with _answering(body, stand_ins):
         return run(body, blank(image_shape))

@@ -1,6 +1,5 @@
 """Loads weights from a file, and refuses to leave a layer that is in use random."""
 
-import pickle
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,7 +16,7 @@ def read_state(path: Path) -> dict[str, Tensor]:
             state = safetensors.torch.load_file(path)
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
-    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+    except Exception as error:  # An unpickler can fail in any way on a foreign file.
         raise InputError(
             f"{path} is damaged or holds more than weights. Give a .safetensors file, or one "
             "written by torch.save(network.state_dict(), path)."
@@ -27,8 +26,8 @@ def read_state(path: Path) -> dict[str, Tensor]:
     return dict(state.get("state_dict", state))
 
 
-def load_matching(body: nn.Module, path: Path) -> set[str]:
-    """Load what fits by name and shape; return the names that were left as they are."""
+def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str]]:
+    """Load what fits by name and shape. Returns the names left unloaded, and the file's others."""
     # The prefixes of DataParallel and of tachisto's own checkpoints.
     state = {
         name.removeprefix("module.").removeprefix("encoder.body."): value
@@ -38,7 +37,7 @@ def load_matching(body: nn.Module, path: Path) -> set[str]:
     own = body.state_dict()
     fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
     body.load_state_dict(fitting, strict=False)
-    return own.keys() - fitting.keys()
+    return own.keys() - fitting.keys(), state.keys() - own.keys()
 
 
 def require_loaded(used: Collection[str], absent: Collection[str], source: object) -> None:
@@ -49,3 +48,24 @@ def require_loaded(used: Collection[str], absent: Collection[str], source: objec
             f"{source} has no weights of the right shape for layers in use: {listed}. "
             "Give weights for this network, or set model.cut to a layer before these."
         )
+
+
+def refuse_other_architecture(
+    used: Collection[str], surplus: Collection[str], source: object
+) -> None:
+    """A deeper relative, as ResNet-34 is of ResNet-18, has every name in use and more beside."""
+    parts = {name.partition(".")[0] for name in used}
+    if foreign := sorted(name for name in surplus if name.partition(".")[0] in parts):
+        raise InputError(
+            f"{source} is for another network: this one has no {', '.join(foreign[:3])}. "
+            "Choose the model that the file was saved from."
+        )
+
+
+def initialise_he_normal(body: nn.Module) -> None:
+    """He-normal weights and zero biases, as in the untrained networks of Kim et al. (2021)."""
+    for module in body.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)

@@ -5,12 +5,12 @@ Each library is imported only when one of its models is built.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Unpack
 
 from torch import Tensor, nn
 
 from tachisto.errors import InputError, unknown
-from tachisto.models.network import Layer, Network, Weights
+from tachisto.models.network import Network, Surgery, Weights
 from tachisto.models.trace import Call
 from tachisto.settings import Size, checked
 
@@ -41,10 +41,8 @@ class Torchvision(Network):
         name: str,
         weights: Weights = "default",
         size: Size | None = None,
-        cut: Layer | None = None,
-        freeze: Layer = "none",
-        head: str = "linear",
         options: dict[str, Any] | None = None,
+        **surgery: Unpack[Surgery],
     ) -> None:
         from torchvision import models
 
@@ -62,9 +60,8 @@ class Torchvision(Network):
             )
         transform = published.transforms()
         size = size or transform.crop_size[0]
-        settings = weights, cut, freeze, head
         super().__init__(
-            body, size, transform.mean, transform.std, *settings, textbook=_textbook(name)
+            body, size, transform.mean, transform.std, weights, textbook=_textbook(name), **surgery
         )
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:
@@ -81,10 +78,8 @@ class Timm(Network):
         name: str,
         weights: Weights = "default",
         size: Size | None = None,
-        cut: Layer | None = None,
-        freeze: Layer = "none",
-        head: str = "linear",
         options: dict[str, Any] | None = None,
+        **surgery: Unpack[Surgery],
     ) -> None:
         import timm
 
@@ -100,9 +95,14 @@ class Timm(Network):
             body: Any = timm.create_model(name, pretrained=weights == "default", **(options or {}))
         published = body.pretrained_cfg
         size = size or (options or {}).get("img_size") or published["input_size"][1:]
-        settings = weights, cut, freeze, head
         super().__init__(
-            body, size, published["mean"], published["std"], *settings, textbook=_textbook(name)
+            body,
+            size,
+            published["mean"],
+            published["std"],
+            weights,
+            textbook=_textbook(name),
+            **surgery,
         )
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:
@@ -121,9 +121,7 @@ class HuggingFace(Network):
         name: str,
         weights: Weights = "default",
         size: Size | None = None,
-        cut: Layer | None = None,
-        freeze: Layer = "none",
-        head: str = "linear",
+        **surgery: Unpack[Surgery],
     ) -> None:
         transformers = import_transformers()
         unloaded: set[str] = set()
@@ -152,7 +150,7 @@ class HuggingFace(Network):
         mean, std = (
             (processor.image_mean, processor.image_std) if normalised else ([0] * 3, [1] * 3)
         )
-        super().__init__(body, size, mean, std, weights, cut, freeze, head, unloaded=unloaded)
+        super().__init__(body, size, mean, std, weights, unloaded=unloaded, **surgery)
 
     def classifier_layer(self, calls: dict[str, Call]) -> None:
         return None
@@ -184,8 +182,8 @@ class Custom(Network):
         size: Size = 224,
         mean: Sequence[float] = _IMAGENET_MEAN,
         std: Sequence[float] = _IMAGENET_STD,
-        cut: Layer | None = None,
-        freeze: Layer = "none",
-        head: str = "linear",
+        **surgery: Unpack[Surgery],
     ) -> None:
-        super().__init__(network, size, mean, std, weights, cut, freeze, head)
+        # Whatever the constructor gives may be random, so it is built anew for each seed.
+        weights = "random" if weights == "default" else weights
+        super().__init__(network, size, mean, std, weights, **surgery)

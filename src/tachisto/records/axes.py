@@ -33,13 +33,22 @@ def find_axes(runs: list[Run]) -> list[str]:
         values = column(key)
         if key in axes or len(set(values)) == 1:
             continue
-        related = [column(axis) for axis in axes if axis.split(".")[0] == key.split(".")[0]]
+        related = [column(axis) for axis in axes if _can_explain(axis, key)]
         explained = len(set(zip(*related, values, strict=True))) == len(
             set(zip(*related, strict=True))
         )
         if key in typed or not explained:
             axes.append(key)
     return axes
+
+
+def _can_explain(axis: str, key: str) -> bool:
+    """Another folder accounts for other data, but another training size does not."""
+    if key == "data.fingerprint":
+        return axis in ("data", "data._target_", "data.root", "data.annotations")
+    if key == "model.fingerprint" and axis in ("model.freeze", "model.head"):
+        return False
+    return axis.split(".")[0] == key.split(".")[0]
 
 
 def as_text(value: Any) -> str:

@@ -54,3 +54,4 @@ class Outcome:
     # Facts for this kind's sections and tools, such as the names of the classes.
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)

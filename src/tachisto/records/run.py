@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from PIL import Image
 
@@ -50,6 +51,12 @@ def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dic
     }
 
 
+@functools.lru_cache(maxsize=8)
+def _recent_table(path: Path, started: str) -> list[Row]:
+    """A figure asks for one table many times. `started` tells a folder's attempts apart."""
+    return read_table(path)
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -79,16 +86,19 @@ class Run:
         if isinstance(outcome, Exception):
             result["error"] = f"{type(outcome).__name__}: {outcome}"
         else:
-            for name, rows in outcome.tables.items():
+            tables = {name: rows for name, rows in outcome.tables.items() if rows}
+            for name, rows in tables.items():
                 write_table(folder / f"{name}.csv", rows)
             for name, gallery in outcome.galleries.items():
                 gallery.sheet.save(folder / f"{name}.png", compress_level=1)
+            if outcome.arrays:
+                np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **outcome.arrays)
             result |= {
                 "status": FINISHED,
                 "kind": outcome.kind,
                 "metrics": outcome.metrics,
                 "headline": outcome.headline,
-                "tables": list(outcome.tables),
+                "tables": list(tables),
                 "galleries": {
                     name: {"title": g.title, "captions": g.captions, "columns": g.columns}
                     for name, g in outcome.galleries.items()
@@ -126,7 +136,13 @@ class Run:
 
     def table(self, name: str) -> list[Row]:
         """A stored table, or no rows if this run has none of that name."""
-        return read_table(self.folder / f"{name}.csv") if name in self.result["tables"] else []
+        if name not in self.result["tables"]:
+            return []
+        return _recent_table(self.folder / f"{name}.csv", self.result["provenance"]["started"])
+
+    def array(self, name: str) -> np.ndarray:
+        with np.load(self.folder / "arrays.npz", allow_pickle=False) as arrays:
+            return arrays[name]
 
     def galleries(self) -> dict[str, Gallery]:
         galleries = {}

@@ -116,15 +116,18 @@ def _class_counts(conditions: list[Condition]) -> Table:
     columns: dict[str, tuple[str, dict[str, str]]] = {}
     for condition in conditions:
         details = condition.runs[0].details
-        splits = [
-            details["counts"].get(n) or [0] * len(details["classes"])
-            for n in ("train", "val", "test")
-        ]
-        cells = {
-            name: f"{a} / {b} / {c}"
-            for name, a, b, c in zip(details["classes"], *splits, strict=True)
-        }
-        columns.setdefault(str(cells), (condition.label, cells))
+        for label, counts in {
+            condition.label: details["counts"],
+            **details["other_counts"],
+        }.items():
+            splits = [
+                counts.get(n) or [0] * len(details["classes"]) for n in ("train", "val", "test")
+            ]
+            cells = {
+                name: f"{a} / {b} / {c}"
+                for name, a, b, c in zip(details["classes"], *splits, strict=True)
+            }
+            columns.setdefault(str(cells), (label, cells))
     classes = dict.fromkeys(name for _, cells in columns.values() for name in cells)
     rows = [[name, *(cells.get(name, "") for _, cells in columns.values())] for name in classes]
     labels = [label for label, _ in columns.values()] if len(columns) > 1 else ["images"]

@@ -54,8 +54,9 @@ def shorten(text: str, width: int) -> str:
 
 
 def panels(
-    count: int, width: float = 4.4, height: float = 3.4, columns: int = 3
+    count: int, width: float = 0, height: float = 0, columns: int = 3
 ) -> tuple[Figure, list[Axes]]:
+    width, height = (width or 6.4, height or 3.8) if count == 1 else (width or 4.4, height or 3.4)
     columns = min(count, columns)
     rows = -(-count // columns)
     figure = Figure((columns * width, rows * height), layout="constrained")
@@ -104,7 +105,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
     for condition in study.conditions:
         others = {key: value for key, value in condition.values.items() if key != axis}
         lines.setdefault(study.label(others), []).append(condition)
-    figure, axes = panels(len(metrics), *((6.4, 3.8) if len(metrics) == 1 else ()))
+    figure, axes = panels(len(metrics))
     for ax, metric in zip(axes, metrics, strict=True):
         for index, (label, conditions) in enumerate(lines.items()):
             dodge = 0 if numeric else (index - (len(lines) - 1) / 2) * 0.4 / len(lines)

@@ -1,6 +1,7 @@
 """A study's tables as text, shared by the terminal and the page."""
 
 import math
+import re
 from dataclasses import dataclass, field
 
 from tachisto.analysis.statistics import Estimate
@@ -8,6 +9,7 @@ from tachisto.records.axes import value_on
 from tachisto.records.study import Study
 
 MISSING = "–"
+_FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*( to [-+0-9.]+)?|no variation")
 
 
 @dataclass
@@ -22,8 +24,7 @@ class Table:
 
     def __post_init__(self) -> None:
         self.numeric = [
-            all(row[i].lstrip("+-").removeprefix(MISSING)[:1] in "0123456789" for row in self.rows)
-            for i in range(len(self.header))
+            all(_FIGURES.fullmatch(row[i]) for row in self.rows) for i in range(len(self.header))
         ]
 
 
@@ -35,6 +36,8 @@ def number(value: float | None, signed: bool = False) -> str:
 
 
 def interval(low: float | None, high: float | None, signed: bool = False) -> str:
+    if low is not None and low == high:
+        return "no variation"
     return MISSING if low is None else f"{number(low, signed)} to {number(high, signed)}"
 
 
@@ -47,9 +50,9 @@ def _cells(found: Estimate | None) -> list[str]:
 def summary_table(study: Study, metrics: list[str], title: str = "Results") -> Table:
     several = len(metrics) != 1
     rows = []
-    for condition in study.conditions:
-        cells = [study.show(axis, value) for axis, value in condition.values.items()]
-        for metric in metrics or [MISSING]:
+    for metric in metrics or [MISSING]:
+        for condition in study.conditions:
+            cells = [study.show(axis, value) for axis, value in condition.values.items()]
             found = condition.estimate(metric)
             count = str(found.n if found else 0) + f" ({condition.failed} failed)" * bool(
                 condition.failed

@@ -1,58 +1,42 @@
 """Makes the objects that a config names."""
 
 import copy
-import functools
 import inspect
 import json
 from typing import Any
 
 import torch
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 from lightning import Callback, Trainer, seed_everything
 
 from tachisto.errors import InputError, unknown
+from tachisto.runs.targets import build
 from tachisto.tasks.base import Task
 
-
-def build(config: dict[str, Any], **extra: Any) -> Any:
-    """Like Hydra's `instantiate`, with the constructor's own error in place of Hydra's wrapper."""
-    try:
-        # As a partial, because Hydra would copy the extra objects into a config.
-        make = instantiate(config, _convert_="all", _partial_=True)
-    except InstantiationException as error:
-        cause = error.__cause__
-        if isinstance(cause, InputError):
-            raise cause from None
-        raise InputError(
-            f"{error}\nA _target_ is module.Class, from an installed module or the working folder."
-        ) from error
-    try:
-        inspect.signature(make).bind(**extra)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{config['_target_']} does not fit its config: {error.__cause__ or error}"
-        ) from None
-    return make(**extra)
+# By config: the latest models whose weights owe nothing to the seed.
+_pretrained: dict[str, Any] = {}
 
 
-@functools.lru_cache(maxsize=2)
-def _pretrained(config: str) -> Any:
-    return build(json.loads(config))
+def _model(config: dict[str, Any]) -> Any:
+    key = json.dumps(config)
+    if key not in _pretrained:
+        model = build(config)
+        if not getattr(model, "weights_fingerprint", ""):
+            return model
+        if len(_pretrained) == 2:
+            del _pretrained[next(iter(_pretrained))]
+        _pretrained[key] = model
+    return copy.deepcopy(_pretrained[key])
 
 
 def forget_models() -> None:
     """Weights files may change between commands."""
-    _pretrained.cache_clear()
+    _pretrained.clear()
 
 
 def assemble(config: dict[str, Any]) -> tuple[Task, Any]:
     """A job's task and its data, set up and seeded."""
     seed_everything(config["seed"], verbose=False)
-    if config["model"].get("weights", "random") == "random":
-        model = build(config["model"])
-    else:
-        model = copy.deepcopy(_pretrained(json.dumps(config["model"])))
+    model = _model(config["model"])
     augment = build(config["augment"])
     data = build(config["data"], seed=config["seed"], **({"augment": augment} if augment else {}))
     # Again, so that nothing depends on whether the model was built just now or copied.
@@ -82,6 +66,9 @@ def make_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Trainer
     precision = settings["precision"]
     if precision == "auto":
         precision = "bf16-mixed" if has_fast_bf16(device) else "32-true"
+    if device == "cuda":
+        # cuDNN's default of TF32 keeps ten bits, which is not the float32 that a run records.
+        torch.backends.cudnn.allow_tf32 = False
     defaults: dict[str, Any] = {
         # CPU kernels repeat exactly as they are.
         "deterministic": "warn" if device == "cuda" else None,

@@ -30,7 +30,7 @@ def run_job(job: Job, mirror: Mirror) -> tuple[Run, bool]:
     trainer = make_trainer(config["trainer"], [progress])
     made_with = provenance(config, task.model, data, trainer)
     condition = fingerprint(defining_settings(config, made_with))
-    identity = fingerprint(condition, config["seed"], made_with["fingerprints"]["split"])[:12]
+    identity = fingerprint(condition, config["seed"], made_with["fingerprints"])[:12]
 
     folder = _claim_folder(job, identity)
     with FileLock(folder / ".lock"):

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from hydra.utils import instantiate
 
 from tachisto.data.images import ImageFormat, decode, is_image, unreadable, visible_files
 from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.weights import read_state
 from tachisto.records.run import CHECKPOINT, RESULT, Run
+from tachisto.runs.targets import build
 
 AnyPath = str | PathLike[str]
 _BATCH = 16
@@ -86,9 +86,9 @@ def load_classifier(folder: AnyPath) -> SavedClassifier:
     model = run.config["model"]
     with torch.random.fork_rng(devices=[]):
         untrained = model | ({"weights": "random"} if "weights" in model else {})
-        module = Classifier(instantiate(untrained, _convert_="all"), len(run.details["classes"]))
+        module = Classifier(build(untrained), len(run.details["classes"]))
     module.load_state_dict(read_state(run.folder / CHECKPOINT))
-    module.eval().to(memory_format=torch.channels_last)
+    module.eval()
     return SavedClassifier(
         module, run.details["classes"], ImageFormat(**run.details["image_format"])
     )

@@ -11,7 +11,8 @@ import torch
 from hydra.utils import get_object
 from lightning import Trainer
 
-from tachisto.fingerprints import fingerprint, source_fingerprint
+from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
+from tachisto.models.encoder import tensor_fingerprint
 from tachisto.records.run import flatten
 
 _PACKAGE = Path(__file__).parents[1]
@@ -33,9 +34,8 @@ def _own_code() -> str:
 
 def _users_code(config: dict[str, Any]) -> str:
     targets = [value for key, value in flatten(config).items() if key.endswith("_target_")]
-    modules = {get_object(t).__module__ for t in targets if not t.startswith("tachisto.")}
-    files = {getattr(importlib.import_module(module), "__file__", None) for module in modules}
-    return source_fingerprint({Path(file) for file in files if file})
+    own = [get_object(target) for target in targets if not target.startswith("tachisto.")]
+    return source_fingerprint(source_files(own))
 
 
 def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) -> dict[str, Any]:
@@ -54,6 +54,8 @@ def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) 
             "data": data.fingerprint,
             "split": data.split_fingerprint(),
             "weights": model.weights_fingerprint or None,
+            "initial_weights": model.weights_fingerprint
+            or tensor_fingerprint(model.state_dict().values()),
             "code": fingerprint(_own_code(), _users_code(config))[:8],
         },
     }

@@ -11,7 +11,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
         return ", ".join(catalogue.groups[group])
 
     keys = {
-        "data.root, data.annotations": "your images; their boxes or captions",
+        "data.root": "your folder of images",
         "data.distortion": "Posner level: " + ", ".join(map(str, LEVELS)),
         "data.train_per_class": "training images a class: a count, or for folders a share",
         "data.test_per_class": "test images a class, likewise",
@@ -21,6 +21,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
         "model.weights": "default (from the maker's hub), random, or a file",
         "model.cut": "keep the layers before this one",
         "model.freeze": "none, all, or up to and including a named layer",
+        "model.layers": "the layers that the number studies read, such as [conv3,pool5]",
         "task.lr, task.optimizer": "how the network is trained",
         "trainer.*": "Lightning's Trainer: max_epochs, precision, accelerator, ...",
         "logger.*": "W&B: mode, project, entity, tags, upload_images; logger=none for none",

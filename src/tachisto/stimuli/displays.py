@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tachisto.errors import InputError
 from tachisto.stimuli import dots
 from tachisto.stimuli.draws import uniform
+from tachisto.stimuli.placement import Rows, fill_slots
 from tachisto.stimuli.shapes import draw_shapes, extents
 
 WIDTH, HEIGHT = 640, 480
@@ -17,8 +18,6 @@ MAX_SHAPES_APART = 12
 
 # A bare dot reaches one pixel past the points' extent.
 _REACH = 1
-_PLACES_A_SHAPE = 40
-_LAYOUTS_A_DISPLAY = 1000
 
 
 @dataclass(frozen=True)
@@ -69,28 +68,20 @@ def sample_displays(
 
 
 def _lay_out(sizes: NDArray[np.int32], seed: int, overlap: bool) -> NDArray[np.int32]:
-    """Boxes of the given sizes; a display whose shapes jam is laid out afresh."""
     boxes = np.zeros((*sizes.shape[:2], 4), dtype=np.int32)
-    unfinished = np.arange(len(sizes))
-    for layout in range(_LAYOUTS_A_DISPLAY):
-        going = unfinished
-        for slot in range(sizes.shape[1]):
-            waiting = going
-            for attempt in range(_PLACES_A_SHAPE):
-                size = sizes[waiting, slot]
-                room = np.array([WIDTH, HEIGHT]) - size - 2 * _REACH
-                draws = uniform(seed, f"display place {layout} {slot} {attempt}", waiting, 2)
-                corner = _REACH + (draws * room).astype(np.int32)
-                boxes[waiting, slot] = np.hstack([corner, corner + size])
-                earlier = boxes[waiting, : 0 if overlap else slot]
-                waiting = waiting[_touches(boxes[waiting, slot], earlier)]
-                if not len(waiting):
-                    break
-            going = np.setdiff1d(going, waiting, assume_unique=True)
-        unfinished = np.setdiff1d(unfinished, going, assume_unique=True)
-        if not len(unfinished):
-            return boxes
-    raise InputError("These shapes do not fit without overlap. Ask for fewer, or set overlap=True.")
+
+    def place(rows: Rows, slot: int, stream: str) -> NDArray[np.bool_]:
+        size = sizes[rows, slot]
+        room = np.array([WIDTH, HEIGHT]) - size - 2 * _REACH
+        corner = _REACH + (uniform(seed, f"display place {stream}", rows, 2) * room).astype(
+            np.int32
+        )
+        boxes[rows, slot] = np.hstack([corner, corner + size])
+        return ~_touches(boxes[rows, slot], boxes[rows, : 0 if overlap else slot])
+
+    if not fill_slots(np.full(len(sizes), sizes.shape[1]), place):
+        raise InputError("These shapes do not fit apart. Ask for fewer, or set overlap=True.")
+    return boxes
 
 
 def _touches(box: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.bool_]:

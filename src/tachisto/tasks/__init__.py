@@ -3,5 +3,11 @@
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__, submod_attrs={"base": ["Task"], "classification": ["Classification"]}
+    __name__,
+    submod_attrs={
+        "base": ["Task"],
+        "classification": ["Classification"],
+        "number_comparison": ["NumberComparison"],
+        "numerosity": ["Numerosity"],
+    },
 )

@@ -16,7 +16,8 @@ class Task(LightningModule):
         super().__init__()
         self.model = model
         # How the work was done, for the run's provenance.
-        self.methods: dict[str, Any] = {}
+        layout = "channels_last" if getattr(model, "channels_last", False) else "contiguous"
+        self.methods: dict[str, Any] = {"memory_format": layout}
         # A row for each epoch, or each validation within one.
         self.curves: list[Row] = []
 

@@ -57,16 +57,17 @@ class Classification(Task):
         self.label_smoothing = label_smoothing
         # By split: summed loss, correct answers and items, kept on the device during an epoch.
         self._tallies: dict[str, Tensor] = {}
+        self._batches_trained = 0
         self._scores: list[Tensor] = []
         # The test images as the read-out sees them, where the data names a nuisance.
         self._embeddings: list[Tensor] | None = None
 
     def prepare(self, data: LabelledImages) -> None:
+        if not isinstance(data, LabelledImages):
+            raise InputError("Classification needs labelled images, such as data=folder.")
         data.preferred_size = self.model.size
         data.setup()
         self.classifier = Classifier(self.model, len(data.classes))
-        self.classifier.to(memory_format=torch.channels_last)
-        self.methods["memory_format"] = "channels_last"
         if data.augment and not self.classifier.learns_by_gradient:
             raise InputError(
                 f"model.head={self.model.head} sees each training image once, so augmentation "
@@ -76,12 +77,17 @@ class Classification(Task):
     def conduct(self, trainer: Trainer, data: LabelledImages) -> Outcome:
         if self.model.has_frozen_part:
             frozen = FrozenPart(self.model, trainer)
-            frozen.attach([s for n, s in data.splits.items() if n != "train" or not data.augment])
+            if self.model.worth_storing:
+                frozen.attach(
+                    [s for n, s in data.splits.items() if n != "train" or not data.augment]
+                )
             if self.model.fits_in_closed_form or not self.classifier.learns_by_gradient:
                 train = data.splits["train"]
                 labels = torch.from_numpy(train.labels).to(frozen.device)
                 self.classifier.fit(frozen.gather(train), labels)
         if self.classifier.learns_by_gradient and trainer.max_epochs != 0:
+            if "val" not in data.splits:
+                trainer.limit_val_batches = 0
             trainer.fit(self, datamodule=data)
         scores: dict[str, Tensor] = {}
         for name in ("val", "test"):
@@ -125,6 +131,7 @@ class Classification(Task):
         return loss
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        self._batches_trained += 1
         return self._step(batch, "train")
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
@@ -141,13 +148,14 @@ class Classification(Task):
         self._add_curve_point()
 
     def on_train_epoch_end(self) -> None:
-        self._add_curve_point()
+        if not self.trainer.enable_validation:
+            self._add_curve_point()
 
     def _add_curve_point(self) -> None:
         if "train" not in self._tallies:
             self._tallies = {}
             return
-        row = {"epoch": round(self.global_step / self.trainer.num_training_batches, 4)}
+        row = {"epoch": round(self._batches_trained / self.trainer.num_training_batches, 4)}
         for split, tally in self._tallies.items():
             loss, correct, count = tally.tolist()
             if not math.isfinite(loss):
@@ -164,10 +172,16 @@ class Classification(Task):
             {"params": [p for p in self.model.parameters() if p.requires_grad]},
             {"params": list(self.classifier.readout.parameters()), "lr": self.head_lr},
         ]
+        # Lightning refuses to clip gradients for a fused optimiser under mixed precision.
+        self.methods["fused_optimizer"] = fused = not self.trainer.gradient_clip_val
         optimizer = make_optimizer(
-            self.optimizer_kind, groups, self.lr, self.momentum, self.weight_decay
+            self.optimizer_kind,
+            groups,
+            self.momentum,
+            lr=self.lr,
+            weight_decay=self.weight_decay,
+            fused=fused,
         )
-        self.methods["fused_optimizer"] = optimizer.defaults["fused"]
         if self.schedule == "constant":
             return optimizer
         schedule = warm_cosine(optimizer, int(self.trainer.estimated_stepping_batches))

@@ -28,8 +28,6 @@ def summarise(
         metrics[f"{name}/balanced_accuracy"] = balanced_accuracy(labels, predicted)
         if model.learns_by_gradient:
             metrics[f"{name}/loss"] = float(functional.cross_entropy(values, torch.tensor(labels)))
-    if curves:
-        metrics |= {name: value for name, value in curves[-1].items() if name.startswith("train/")}
 
     test = data.splits["test"]
     predicted = scores["test"].argmax(dim=1).numpy()
@@ -64,6 +62,14 @@ def summarise(
         "counts": {
             name: np.bincount(split.labels, minlength=len(data.classes)).tolist()
             for name, split in data.splits.items()
+        },
+        "other_counts": {
+            way: {
+                name: np.bincount(own, minlength=len(data.classes)).tolist()
+                for name, own in labels.items()
+                if own
+            }
+            for way, labels in data.other_splits.items()
         },
         "factors": list(test.factors),
         "image_format": asdict(data.image_format()),

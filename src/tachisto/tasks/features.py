@@ -18,8 +18,11 @@ class FrozenPart:
     def __init__(self, encoder: Encoder, trainer: Trainer) -> None:
         self.device, self.precision = trainer.strategy.root_device, trainer.precision_plugin
         self.encoder = encoder.to(self.device)
+        noise = (encoder.probe() * 255).byte().permute(0, 2, 3, 1).contiguous().numpy()
         self.key = fingerprint(
             encoder.frozen_fingerprint(),
+            # Catches what a description cannot, such as a hook or a global setting.
+            self(noise),
             [trainer.precision, self.device.type, torch.__version__, torch.get_num_threads()],
         )
 

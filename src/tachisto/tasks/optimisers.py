@@ -11,9 +11,8 @@ _WARM_UP_SHARE = 0.1
 
 
 def make_optimizer(
-    kind: str, groups: list[dict[str, Any]], lr: float, momentum: float, weight_decay: float
+    kind: str, groups: list[dict[str, Any]], momentum: float, **common: Any
 ) -> Optimizer:
-    common: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay, "fused": True}
     if kind == "sgd":
         return torch.optim.SGD(groups, momentum=momentum, **common)
     adam = torch.optim.AdamW if kind == "adamw" else torch.optim.Adam

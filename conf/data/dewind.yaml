@@ -1,0 +1,4 @@
+_target_: tachisto.data.DeWindArrays
+train_images: 1500
+test_images: 1500
+batch_size: 32

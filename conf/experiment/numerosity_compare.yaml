@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - numerosity
+  - override /data: dewind
+  - override /task: number_comparison
+  - _self_
+description: '"Which has more" and match-to-sample from a read-out, beside people'
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      seed: 0,1,2,3,4

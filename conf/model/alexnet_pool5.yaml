@@ -1,0 +1,3 @@
+defaults: [torchvision, _self_]
+name: alexnet
+layers: [pool5]

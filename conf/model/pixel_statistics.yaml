@@ -1,0 +1,3 @@
+_target_: tachisto.models.PixelStatistics
+size: 224
+head: ridge

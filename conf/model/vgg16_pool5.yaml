@@ -1,0 +1,2 @@
+defaults: [vgg16, _self_]
+layers: [pool5]

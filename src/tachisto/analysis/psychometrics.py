@@ -1,0 +1,161 @@
+"""Fits to two-alternative choices. People's and networks' choices go through the same code."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize, special
+
+Floats = NDArray[np.floating]
+
+_RESAMPLES = 400
+
+
+class ProbitFit(NamedTuple):
+    weights: Floats
+    guess: float
+
+
+def fit_probit(predictors: ArrayLike, chosen: ArrayLike, guessing: bool = False) -> ProbitFit:
+    """Maximum likelihood for P = guess / 2 + (1 - guess) Φ(predictors · weights).
+
+    `chosen` is 0 or 1 for each row, or a share where all rows stand for equally many trials.
+    """
+    x, y = np.asarray(predictors, dtype=float), np.asarray(chosen, dtype=float)
+    scale = np.sqrt(np.mean(x**2, axis=0))
+    scale[scale == 0] = 1
+    x = x / scale
+
+    def cost(parameters: Floats) -> tuple[float, Floats]:
+        z, guess = x @ parameters[:-1], parameters[-1]
+        yes, no = (guess / 2 + (1 - guess) * special.ndtr(side) + 1e-12 for side in (z, -z))
+        pull = (1 - y) / no - y / yes
+        density = (1 - guess) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+        gradient = np.append((pull * density) @ x, pull @ (0.5 - special.ndtr(z)))
+        return -np.mean(y * np.log(yes) + (1 - y) * np.log(no)), gradient / len(y)
+
+    start = np.append(np.zeros(x.shape[1]), 0.02 * guessing)
+    bounds = [(None, None)] * x.shape[1] + [(0, 0.95 * guessing)]
+    found = optimize.minimize(
+        cost,
+        start,
+        jac=True,
+        bounds=bounds,
+        method="SLSQP",
+        options={"ftol": 1e-13, "maxiter": 300},
+    )
+    return ProbitFit(found.x[:-1] / scale, float(found.x[-1]))
+
+
+class Psychometric(NamedTuple):
+    """P(the standard is chosen as more) = Φ(log(pse / number) / spread)."""
+
+    pse: float
+    spread: float
+
+    def __call__(self, numbers: ArrayLike) -> Floats:
+        return special.ndtr(np.log(self.pse / np.asarray(numbers)) / self.spread)
+
+
+def fit_psychometric(numbers: ArrayLike, chosen: ArrayLike) -> Psychometric | None:
+    """None where the curve does not fall through one half within the range of `numbers`."""
+    logs = np.log(numbers)
+    offset, slope = fit_probit(
+        np.column_stack([np.ones(len(logs)), logs - logs.mean()]), chosen
+    ).weights
+    if slope > -1e-3 or not logs.min() <= logs.mean() - offset / slope <= logs.max():
+        return None
+    return Psychometric(float(np.exp(logs.mean() - offset / slope)), float(-1 / slope))
+
+
+def chosen_as_more(standards: Floats, comparisons: Floats) -> Floats:
+    """For each column of `comparisons`, the share of all pairs that a standard wins; ties half."""
+    ordered = np.sort(standards)
+    below = np.searchsorted(ordered, comparisons, "left") + np.searchsorted(
+        ordered, comparisons, "right"
+    )
+    return 1 - below.mean(axis=0) / (2 * len(ordered))
+
+
+def pse_interval(
+    numbers: ArrayLike, standards: Floats, comparisons: Floats, seed: int
+) -> tuple[float, float] | None:
+    """95% percentile bootstrap over images, since their pairs are not independent."""
+    rng, found = np.random.default_rng(seed), []
+    for _ in range(_RESAMPLES):
+        rows = rng.integers(len(comparisons), size=comparisons.shape)
+        resampled = rng.choice(standards, len(standards)), np.take_along_axis(comparisons, rows, 0)
+        curve = fit_psychometric(numbers, chosen_as_more(*resampled))
+        found.append(curve.pse if curve else np.nan)
+    # A resample without a PSE counts against both ends.
+    low, high = (
+        float(np.quantile(np.nan_to_num(found, nan=worst), share, method="nearest"))
+        for worst, share in ((-np.inf, 0.025), (np.inf, 0.975))
+    )
+    return (low, high) if np.isfinite([low, high]).all() else None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """ "Which has more?" trials. The cues are (trials, 2): the first array, then the second."""
+
+    numbers: NDArray[np.number]
+    total_areas: NDArray[np.number]
+    hulls: NDArray[np.number]
+    chose_first: NDArray[np.bool_]
+
+    def __post_init__(self) -> None:
+        if (self.numbers[:, 0] == self.numbers[:, 1]).any():
+            raise ValueError("Trials with equal numbers have no right answer. Leave them out.")
+
+    @property
+    def correct(self) -> NDArray[np.bool_]:
+        return self.chose_first == (self.numbers[:, 0] > self.numbers[:, 1])
+
+    def weber_fraction(self, guessing: bool = False) -> tuple[float, float]:
+        """w of P(correct) = Φ((r - 1) / (w √(1 + r²))), and the guess rate. inf at chance."""
+        ratio = self.numbers.max(axis=1) / self.numbers.min(axis=1)
+        fit = fit_probit(((ratio - 1) / np.hypot(1, ratio))[:, None], self.correct, guessing)
+        return float(1 / fit.weights[0]) if fit.weights[0] > 0 else np.inf, fit.guess
+
+    def dewind_weights(self) -> dict[str, float]:
+        """DeWind et al. (2015): a side bias, guesses, and weights on log₂ ratios of three cues."""
+        n = self.numbers.astype(float)
+        cues = np.log2([n, self.total_areas**2 / n, self.hulls**2 / n])
+        predictors = np.column_stack([np.ones(len(n)), *(cues[..., 0] - cues[..., 1])])
+        fit = fit_probit(predictors, self.chose_first, guessing=True)
+        names = "side", "number", "size", "spacing", "guess"
+        return dict(zip(names, [*fit.weights.tolist(), fit.guess], strict=True))
+
+    def congruence(self, cue: NDArray[np.number]) -> tuple[float, float] | None:
+        """Accuracy where `cue` agrees with number, and where it disagrees.
+
+        Matched by pair of numbers, since easy ratios are more often congruent.
+        """
+        agrees = (cue[:, 0] > cue[:, 1]) == (self.numbers[:, 0] > self.numbers[:, 1])
+        pairs = np.unique(np.sort(self.numbers), axis=0, return_inverse=True)[1].ravel()
+        decided = cue[:, 0] != cue[:, 1]
+        kinds = agrees & decided, ~agrees & decided
+        trials = np.array([np.bincount(pairs, kind) for kind in kinds])
+        right = np.array([np.bincount(pairs, kind & self.correct) for kind in kinds])
+        both = trials.all(axis=0)
+        if not both.any():
+            return None
+        weights = 1 / (1 / trials[:, both]).sum(axis=0)
+        congruent, incongruent = np.average(
+            right[:, both] / trials[:, both], axis=1, weights=weights
+        )
+        return float(congruent), float(incongruent)
+
+
+def distance_and_size_effects(
+    numbers: NDArray[np.number], correct: ArrayLike
+) -> tuple[float, float]:
+    """Probit slopes of accuracy on the numbers' difference and their mean, fitted together."""
+    distance, size = np.ptp(numbers, axis=1), numbers.mean(axis=1)
+    predictors = np.column_stack(
+        [np.ones(len(size)), distance - distance.mean(), size - size.mean()]
+    )
+    _, by_distance, by_size = fit_probit(predictors, correct).weights
+    return float(by_distance), float(by_size)

@@ -1,0 +1,129 @@
+"""Dot arrays as data sources. Their geometry is made up front, and drawn batch by batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from tachisto.data.source import Source, batch_loader
+from tachisto.errors import InputError, unknown
+from tachisto.settings import MAX_ARRAYS, NUMBER_SETS, checked
+from tachisto.stimuli import number
+from tachisto.stimuli.number import Arrays, Controls
+from tachisto.stimuli.number.arrays import MOST_LINES
+
+SEVEN_SETS = NUMBER_SETS[:7]
+PAIRED_NUMBERS = (16, 20)
+COMPARISON_NUMBERS = range(5, 31)
+
+
+class _Drawn(Dataset[tuple[int, torch.Tensor]]):
+    def __init__(self, arrays: Arrays, batch_size: int) -> None:
+        self.arrays, self.batch_size = arrays, batch_size
+
+    def __getitem__(self, start: int) -> tuple[int, torch.Tensor]:
+        images = number.draw_arrays(self.arrays[start : start + self.batch_size])
+        return start, torch.from_numpy(images[..., None])
+
+
+class ArraySource(Source):
+    private = False
+
+    def __init__(self, batch_size: int, seed: int, total: int) -> None:
+        super().__init__(batch_size, seed)
+        self.fingerprint = "generated"
+        if total > MAX_ARRAYS:
+            raise InputError(
+                f"That is {total:,} arrays; a run takes {MAX_ARRAYS:,}. Ask for fewer."
+            )
+
+    def loader(self, arrays: Arrays) -> DataLoader[Any]:
+        """Batches of (first row, uint8 images)."""
+        return batch_loader(_Drawn(arrays, self.batch_size), range(0, len(arrays), self.batch_size))
+
+
+class NumberArrays(ArraySource):
+    """Images that select units (`train_per_class` for each set and number), and new ones.
+
+    `layouts` arrays serve each connectedness condition. Grouping has twice as many arrays of each
+    paired number, and half as many of each comparison number.
+    """
+
+    @checked
+    def __init__(
+        self,
+        sets: Sequence[str] = SEVEN_SETS,
+        numbers: Sequence[int] = range(1, 31),
+        train_per_class: int = 10,
+        test_per_class: int = 10,
+        layouts: int = 40,
+        batch_size: int = 32,
+        seed: int = 0,
+        **controls: float,
+    ) -> None:
+        if surplus := controls.keys() - vars(Controls()).keys():
+            raise unknown("setting of the arrays", surplus.pop(), vars(Controls()))
+        cells = len(sets) * len(numbers)
+        super().__init__(
+            batch_size, seed, cells * (train_per_class + test_per_class) + 32 * layouts
+        )
+        self.sets, self.numbers, self.layouts = list(sets), np.sort(numbers), layouts
+        self.repeats = {"select": train_per_class, "measure": test_per_class}
+        self.controls = Controls(**controls)
+        self.arrays: dict[str, Arrays] = {}
+
+    def setup(self, stage: str | None = None) -> None:
+        if self.arrays:
+            return
+        radius, seed = self.controls.radius, self.seed
+        arrays = {name: self._rounds(name, repeats) for name, repeats in self.repeats.items()}
+        arrays["connectedness"] = Arrays.joined(
+            [
+                number.connected_arrays(links, self.layouts, seed, joined, radius)
+                for joined, fewest in ((True, 0), (False, 1))
+                for links in range(fewest, MOST_LINES + 1)
+            ]
+        )
+        for paired in PAIRED_NUMBERS:
+            arrays[f"paired_{paired}"] = number.paired_arrays(
+                paired, 2 * self.layouts, seed, radius
+            )
+        arrays["comparison"] = number.sample_arrays(
+            "radius", COMPARISON_NUMBERS, self.layouts // 2, seed, self.controls, "comparison"
+        )
+        self.arrays = arrays
+
+    def _rounds(self, stream: str, repeats: int) -> Arrays:
+        """Ordered by round, set and number, so that every whole round is a balanced design."""
+        by_set = [
+            number.sample_arrays(
+                name, self.numbers.tolist(), repeats, self.seed, self.controls, stream
+            )
+            for name in self.sets
+        ]
+        order = np.arange(len(self.sets) * len(by_set[0])).reshape(len(self.sets), repeats, -1)
+        return Arrays.joined(by_set)[order.transpose(1, 0, 2).ravel()]
+
+    def cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in `sets` and `numbers` of these rows of "select" or "measure"."""
+        return rows // len(self.numbers) % len(self.sets), rows % len(self.numbers)
+
+
+class DeWindArrays(ArraySource):
+    """Arrays whose number, size and spacing vary independently, to fit on and to test on."""
+
+    @checked
+    def __init__(
+        self, train_images: int = 1500, test_images: int = 1500, batch_size: int = 32, seed: int = 0
+    ) -> None:
+        super().__init__(batch_size, seed, train_images + test_images)
+        self.counts = {"train": train_images, "test": test_images}
+        self.arrays: dict[str, Arrays] = {}
+
+    def setup(self, stage: str | None = None) -> None:
+        self.arrays = self.arrays or {
+            name: number.dewind_arrays(count, self.seed, name)[0]
+            for name, count in self.counts.items()
+        }

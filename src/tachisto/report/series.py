@@ -1,0 +1,51 @@
+"""One layer of one condition, over its seeds: the unit of the number studies' figures."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from tachisto.analysis.statistics import Estimate, estimate
+from tachisto.records.files import Row
+from tachisto.records.run import Run
+from tachisto.records.study import Condition, Study
+
+
+@dataclass(frozen=True)
+class Series:
+    condition: Condition
+    layer: str
+    label: str
+
+    @property
+    def runs(self) -> list[Run]:
+        return self.condition.runs
+
+    def rows(self, run: Run, table: str) -> list[Row]:
+        return [row for row in run.table(table) if row["layer"] == self.layer]
+
+    def estimate(self, metric: str) -> Estimate | None:
+        """Over seeds; a single run gives its own interval, where it has one."""
+        several = len(self.runs[0].details["layers"]) > 1
+        found = self.condition.estimate(f"{self.layer}/" * several + metric)
+        if found and len(self.runs) == 1:
+            for row in self.rows(self.runs[0], "intervals"):
+                if row["metric"] == metric:
+                    return Estimate(1, found.mean, None, row["low"], row["high"])
+        return found
+
+    def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
+        """Column `y` over seeds, for each value of column `x`."""
+        values = defaultdict(list)
+        for run in self.runs:
+            for row in self.rows(run, table):
+                if row[y] is not None and all(row[key] == value for key, value in where.items()):
+                    values[row[x]].append(row[y])
+        return {place: estimate(values[place]) for place in sorted(values)}
+
+
+def all_series(study: Study, conditions: list[Condition]) -> list[Series]:
+    return [
+        Series(condition, layer, f"{condition.label}: {layer}" if study.axes else layer)
+        for condition in conditions
+        for layer in condition.runs[0].details["layers"]
+    ]

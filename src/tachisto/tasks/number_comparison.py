@@ -1,0 +1,79 @@
+"""A linear read-out of number, fitted on some arrays, compares and matches others."""
+
+import numpy as np
+import torch
+from lightning import Trainer
+
+from tachisto.analysis import number_choices
+from tachisto.analysis.findings import tables_by_layer
+from tachisto.analysis.number_probe import Positions
+from tachisto.analysis.tuning import Responses
+from tachisto.data.number_arrays import DeWindArrays
+from tachisto.errors import InputError
+from tachisto.models.heads import fit_ridge
+from tachisto.records.outcome import Gallery, Outcome
+from tachisto.stimuli.draws import permutation
+from tachisto.stimuli.number import draw_arrays, measure_cues
+from tachisto.tasks.reading import Reading, cue_rows
+
+# The fit holds its training responses, so a larger layer is sampled.
+_MOST_UNITS = 25_088
+_HEADLINE = ["compare/weber_fraction", "compare/accuracy", "match/accuracy", "dewind/number"]
+
+
+class NumberComparison(Reading):
+    """Ridge regression onto log number; it never sees a pair or a test array."""
+
+    def prepare(self, data: DeWindArrays) -> None:
+        if not isinstance(data, DeWindArrays):
+            raise InputError("This task needs data=dewind.")
+        data.setup()
+
+    def conduct(self, trainer: Trainer, data: DeWindArrays) -> Outcome:
+        train, test = data.arrays["train"], data.arrays["test"]
+        used = {
+            layer: np.sort(permutation(data.seed, "units", count)[:_MOST_UNITS])
+            for layer, count in self.units.items()
+        }
+        kept = {layer: np.zeros((len(train), len(u)), np.float32) for layer, u in used.items()}
+
+        def keep(layer: str, rows: Positions, responses: Responses) -> None:
+            kept[layer][rows] = responses[:, used[layer]]
+
+        self.stream(trainer, data, train, keep)
+        targets = torch.from_numpy(np.log2(train.numbers))[:, None]
+        fits = {layer: fit_ridge(torch.from_numpy(kept.pop(layer)), targets) for layer in used}
+        estimates = {layer: np.zeros(len(test)) for layer in used}
+
+        def read(layer: str, rows: Positions, responses: Responses) -> None:
+            weight, bias, _ = fits[layer]
+            sampled = torch.from_numpy(responses[:, used[layer]]).double()
+            estimates[layer][rows] = (sampled @ weight + bias)[:, 0].numpy()
+
+        self.stream(trainer, data, test, read)
+        cues = measure_cues(test)
+        findings = {layer: number_choices.play(cues, estimates[layer], data.seed) for layer in used}
+        items = [
+            {"layer": layer, "index": index, "number": int(number), "estimate": float(2**estimate)}
+            for layer in used
+            for index, (number, estimate) in enumerate(
+                zip(test.numbers, estimates[layer], strict=True)
+            )
+        ]
+        shown = test[:16]
+        samples = Gallery.of(
+            "Sample arrays", draw_arrays(shown)[..., None], list(map(str, shown.numbers))
+        )
+        return Outcome(
+            "number_comparison",
+            self.by_layer({layer: own.metrics for layer, own in findings.items()}),
+            _HEADLINE,
+            tables_by_layer(findings) | {"items": items, "stimuli": cue_rows(data.arrays)},
+            {"samples": samples},
+            {"layers": list(used), "private": False},
+            [
+                f"The read-out of {layer} uses {_MOST_UNITS:,} random units of its {count:,}."
+                for layer, count in self.units.items()
+                if count > _MOST_UNITS
+            ],
+        )
