@@ -145,7 +145,7 @@ def real_data() -> Path | None:
     return Path(os.environ["TACHISTO_TEST_DATA"]).resolve()
 
 
-def scenes(freeze: str, target: float) -> Iterator[Row]:
+def scenes(freeze: str, seeds: int, target: float) -> Iterator[Row]:
     if not (data := real_data()):
         return
     root, weights = data / "scenes_lazebnik", data / ALEXNET
@@ -155,11 +155,12 @@ def scenes(freeze: str, target: float) -> Iterator[Row]:
         f"data.root={root}",
         f"model.weights={weights}",
         f"model.freeze={freeze}",
+        f"seed=range({seeds})",
     ]
     measured = [study(f"scenes_{freeze}", *recipe)]
     if measured[0][2] != "32-true":
         measured.append(study(f"scenes_{freeze}_32", *recipe, "trainer.precision=32-true"))
-    theirs, line = timed(SCRATCH / "stock", stock, root, weights, freeze, 5)
+    theirs, line = timed(SCRATCH / "stock", stock, root, weights, freeze, seeds)
     for ours, accuracies, precision in measured:
         both = accuracies, json.loads(line)
         detail = " against ".join(f"{np.mean(a):.3f} ± {np.std(a, ddof=1):.3f}" for a in both)
@@ -225,8 +226,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "dots": dots,
     "arrays": arrays,
     "probe": probe,
-    "scenes_frozen": partial(scenes, "all", 10),
-    "scenes_tuned": partial(scenes, "none", 2),
+    "scenes_frozen": partial(scenes, "all", 5, 10),
+    "scenes_tuned": partial(scenes, "none", 3, 2),
 }
 
 if __name__ == "__main__":

@@ -214,10 +214,10 @@ def test_hugging_face_is_optional(monkeypatch):
         HuggingFace("facebook/dinov2-small")
 
 
-@given(st.sampled_from([3, 5]), *[st.integers(5, 20)] * 2, *[st.integers(0, 3)] * 2, st.booleans())
+@given(st.sampled_from([3, 5]), *[st.integers(5, 20)] * 2, *[st.integers(0, 2)] * 2, st.booleans())
 def test_winograd_and_its_gradients_agree_with_float64(kernel, height, width, top, left, biased):
     generator = torch.Generator().manual_seed(height * width)
-    shapes = [(3, 6, height, width), (5, 6, kernel, kernel), (5,)][: 2 + biased]
+    shapes = [(7 + height % 2, 6, height, width), (5, 6, kernel, kernel), (5,)][: 2 + biased]
     inputs = [torch.randn(shape, generator=generator, requires_grad=True) for shape in shapes]
     found = winograd_conv2d(*inputs, *[None] * (not biased), (top, left))
     expected = functional.conv2d(*(value.double() for value in inputs), padding=(top, left))

@@ -91,6 +91,10 @@ def test_a_counter_compares_without_error(command):
     sizes = "data.train_images=200", "data.test_images=100"
     (result,) = command("+experiment=numerosity_compare", *COUNTER, *sizes, "seed=0").results
     assert result["metrics"]["compare/accuracy"] == result["metrics"]["match/accuracy"] == 1
+    assert (
+        "compare/weber_fraction" not in result["metrics"]
+        and "no comparison is wrong" in result["notes"][0]
+    )
 
 
 @pytest.mark.real_data

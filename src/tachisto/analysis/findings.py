@@ -28,6 +28,10 @@ class Findings:
         self.add(metric, found.mean, (found.low, found.high))
 
 
+def notes_by_layer(findings: dict[str, Findings]) -> list[str]:
+    return [f"In {layer}, {note}." for layer, own in findings.items() for note in own.notes]
+
+
 def tables_by_layer(findings: dict[str, Findings]) -> dict[str, list[dict[str, Any]]]:
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for layer, own in findings.items():

@@ -44,6 +44,11 @@ def play(cues: Cues, estimates: Floats, seed: int) -> Findings:
 
 def _summarise_choices(findings: Findings, choices: Choices) -> None:
     _add_effects(findings, "compare", choices.numbers, choices.correct)
+    if choices.correct.all():
+        findings.notes.append(
+            "no comparison is wrong, so no Weber fraction or weight can be fitted"
+        )
+        return
     findings.add("compare/weber_fraction", choices.weber_fraction()[0])
     fraction, guess = choices.weber_fraction(guessing=True)
     findings.add("compare/weber_fraction_with_guesses", fraction)
@@ -64,10 +69,11 @@ def _summarise_choices(findings: Findings, choices: Choices) -> None:
 def _add_effects(
     findings: Findings, task: str, numbers: NDArray[np.number], correct: NDArray[np.bool_]
 ) -> None:
-    by_distance, by_size = distance_and_size_effects(numbers, correct)
     findings.add(f"{task}/accuracy", correct.mean())
-    findings.add(f"{task}/distance_effect", by_distance)
-    findings.add(f"{task}/size_effect", by_size)
+    if not correct.all():
+        by_distance, by_size = distance_and_size_effects(numbers, correct)
+        findings.add(f"{task}/distance_effect", by_distance)
+        findings.add(f"{task}/size_effect", by_size)
     cells, members = np.unique(np.sort(numbers), axis=0, return_inverse=True)
     trials, right = np.bincount(members.ravel()), np.bincount(members.ravel(), correct)
     findings.tables["accuracy"] += [

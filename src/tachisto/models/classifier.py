@@ -18,6 +18,10 @@ class Classifier(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.readout = make_head(encoder.head, encoder.features, classes)
+        if isinstance(self.readout, nn.Linear) and encoder.weights_fingerprint:
+            # Pretrained features are large, and a short training never unlearns a random start.
+            nn.init.zeros_(self.readout.weight)
+            nn.init.zeros_(self.readout.bias)
         if not self.learns_by_gradient and any(p.requires_grad for p in encoder.parameters()):
             raise InputError(
                 f"model.head={encoder.head} is fitted in one step and tunes no layer. "

@@ -6,11 +6,14 @@ Every step is a gather or a matrix product, which leaves the gradients to autogr
 
 import functools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
-from torch.nn import functional
 
 # Where the polynomials are evaluated, beside infinity. More or larger points lose precision.
 _POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
@@ -19,7 +22,9 @@ _TILE = 4
 # convolution reads or writes, and tiles that share one transform of the kernel.
 _LEAST_WORK, _FEWEST_TILES = 500, 48
 # Images are taken a few at a time, so that their transformed tiles stay in the processor's cache.
-_VALUES_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 5_000_000
+
+_sharing = ContextVar("sharing", default=True)
 
 
 @functools.cache
@@ -39,42 +44,82 @@ def _transforms(kernel: int) -> tuple[Tensor, Tensor, Tensor]:
     return first, second, third
 
 
+@functools.lru_cache(maxsize=64)
+def _tiling(
+    shape: tuple[int, int, int], kernel: int, padding: tuple[int, int], side: int
+) -> tuple[Tensor, Tensor]:
+    """Which input pixel each place in a tile holds, and which place gives each output pixel.
+
+    Images lie `side` by `side` on sheets, sharing their padding. The index past the last
+    pixel stands for a zero.
+    """
+    count, height, width = shape
+    span, sheets = _TILE + kernel - 1, count // side**2
+    outputs = [n + 2 * pad - kernel + 1 for n, pad in zip(shape[1:], padding, strict=True)]
+    steps = [n + pad for n, pad in zip(shape[1:], padding, strict=True)]
+    down, across = (
+        math.ceil(((side - 1) * step + n) / _TILE) for step, n in zip(steps, outputs, strict=True)
+    )
+    pixels = np.arange(count * height * width).reshape(sheets, side, side, height, width)
+    canvas = np.full((sheets, down * _TILE + kernel - 1, across * _TILE + kernel - 1), -1)
+    places = np.arange(_TILE**2 * sheets * down * across).reshape(
+        sheets, down, across, _TILE, _TILE
+    )
+    places = places.swapaxes(2, 3).reshape(sheets, down * _TILE, across * _TILE)
+    wanted = np.empty((sheets, side, side, *outputs), dtype=np.int64)
+    for row, column in np.ndindex(side, side):
+        top, left = row * steps[0], column * steps[1]
+        wanted[:, row, column] = places[:, top:, left:][:, : outputs[0], : outputs[1]]
+        canvas[:, top + padding[0] :, left + padding[1] :][:, :height, :width] = pixels[
+            :, row, column
+        ]
+    windows = sliding_window_view(canvas, (span, span), axis=(1, 2))[:, ::_TILE, ::_TILE]
+    gather = windows.ravel() % (pixels.size + 1)
+    with torch.inference_mode(False):
+        return torch.tensor(gather), torch.tensor(wanted.reshape(count, *outputs))
+
+
 def winograd_conv2d(
     images: Tensor, weight: Tensor, bias: Tensor | None, padding: tuple[int, int]
 ) -> Tensor:
     filters, channels, kernel, _ = weight.shape
-    tile = _TILE
-    span = tile + kernel - 1
     of_input, of_kernel, of_output = _transforms(kernel)
-    height, width = (
-        n + 2 * pad - kernel + 1 for n, pad in zip(images.shape[2:], padding, strict=True)
-    )
-    down, across = math.ceil(height / tile), math.ceil(width / tile)
-    margins = (
-        *(0, 0),
-        *(padding[1], padding[1] + across * tile - width),
-        *(padding[0], padding[0] + down * tile - height),
-    )
-    kernels = of_kernel @ weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)
-    kernels = kernels.view(span**2, filters, channels).mT
+    terms = len(of_input)
+    kernels = of_kernel @ weight.permute(2, 3, 1, 0).reshape(kernel**2, -1)
 
     def convolve(part: Tensor) -> Tensor:
-        padded = functional.pad(part.permute(0, 2, 3, 1), margins)
-        pixels = torch.arange(math.prod(padded.shape[:3])).view(padded.shape[:3])
-        windows = pixels.unfold(1, span, tile).unfold(2, span, tile).permute(3, 4, 0, 1, 2)
-        tiles = padded.reshape(-1, channels).index_select(0, windows.flatten())
-        products = (of_input @ tiles.view(span**2, -1)).view(span**2, -1, channels) @ kernels
-        output = (of_output @ products.view(span**2, -1)).view(-1, filters)
-        places = torch.arange(len(output)).view(tile, tile, len(part), down, across)
-        places = places.permute(2, 3, 0, 4, 1).reshape(len(part), down * tile, across * tile)
-        return output.index_select(0, places[:, :height, :width].flatten())
+        # Four 13×13 maps on a sheet take 49 tiles, and apart they take 64.
+        sides = (1, 2) if len(part) % 4 == 0 and _sharing.get() else (1,)
+        tilings = (_tiling((len(part), *part.shape[2:]), kernel, padding, side) for side in sides)
+        gather, wanted = min(tilings, key=lambda tiling: len(tiling[0]))
+        pixels = torch.cat(
+            [part.permute(0, 2, 3, 1).reshape(-1, channels), part.new_zeros(1, channels)]
+        )
+        tiles = pixels.index_select(0, gather).view(-1, terms, channels)
+        # A small product for each tile stays in the cache, which one long product would not.
+        tiles = torch.bmm(of_input.expand(len(tiles), -1, -1), tiles)
+        products = torch.bmm(tiles.transpose(0, 1), kernels.view(terms, channels, filters))
+        output = torch.bmm(of_output.expand(len(tiles), -1, -1), products.transpose(0, 1))
+        output = output.view(-1, filters)
+        output = output.index_select(0, wanted.flatten()).view(*wanted.shape, filters)
+        return output.permute(0, 3, 1, 2)
 
-    values = len(images) * down * across * span**2 * max(channels, filters)
-    parts = [convolve(part) for part in images.chunk(math.ceil(values / _VALUES_AT_ONCE))]
+    values = images[0, 0].numel() * terms / _TILE**2 * max(channels, filters)
+    at_once = max(int(_VALUES_AT_ONCE / values), 1)
+    parts = [convolve(part) for part in images.split(at_once - at_once % 4 or at_once)]
     output = parts[0] if len(parts) == 1 else torch.cat(parts)
-    if bias is not None:
-        output += bias
-    return output.view(len(images), height, width, filters).permute(0, 3, 1, 2)
+    # Not a view, on which a following in-place ReLU would cost autograd two more copies.
+    return output.clone() if bias is None else output + bias[:, None, None]
+
+
+@contextmanager
+def each_image_alone() -> Iterator[None]:
+    """Within this, not even an image's rounding error depends on the others in its batch."""
+    token = _sharing.set(False)
+    try:
+        yield
+    finally:
+        _sharing.reset(token)
 
 
 class WinogradConv2d(nn.Conv2d):
@@ -82,12 +127,14 @@ class WinogradConv2d(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         plain = input.device.type != "cpu" or input.dtype != torch.float32 or input.ndim != 4
-        if plain or torch.is_autocast_enabled("cpu") or isinstance(self.padding, str):
+        if plain or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
         tiles = input[:, 0].numel() / _TILE**2
         if tiles < _FEWEST_TILES:
             return super().forward(input)
-        return winograd_conv2d(input, self.weight, self.bias, (self.padding[0], self.padding[1]))
+        return winograd_conv2d(
+            input, self.weight, self.bias, (int(self.padding[0]), int(self.padding[1]))
+        )
 
 
 def use_winograd(network: nn.Module) -> None:
@@ -97,6 +144,8 @@ def use_winograd(network: nn.Module) -> None:
             type(module) is nn.Conv2d
             and module.kernel_size in ((3, 3), (5, 5))
             and module.stride == module.dilation == (1, 1)
+            and not isinstance(module.padding, str)
+            and max(module.padding) < module.kernel_size[0]
             and (module.groups, module.padding_mode) == (1, "zeros")
             and module.weight.numel() >= _LEAST_WORK * (module.in_channels + module.out_channels)
         ):

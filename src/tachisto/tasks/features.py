@@ -10,6 +10,7 @@ from tachisto.data.labelled import Split
 from tachisto.fingerprints import fingerprint
 from tachisto.models.classifier import to_unit_range
 from tachisto.models.encoder import Encoder
+from tachisto.models.winograd import each_image_alone
 
 
 class FrozenPart:
@@ -29,7 +30,7 @@ class FrozenPart:
     def __call__(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         was_training = self.encoder.training
         self.encoder.eval()
-        with torch.no_grad(), self.precision.forward_context():
+        with torch.no_grad(), each_image_alone(), self.precision.forward_context():
             frozen = self.encoder.frozen_part(
                 to_unit_range(torch.from_numpy(images).to(self.device))
             )

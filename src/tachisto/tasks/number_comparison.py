@@ -5,7 +5,7 @@ import torch
 from lightning import Trainer
 
 from tachisto.analysis import number_choices
-from tachisto.analysis.findings import tables_by_layer
+from tachisto.analysis.findings import notes_by_layer, tables_by_layer
 from tachisto.analysis.number_probe import Positions
 from tachisto.analysis.tuning import Responses
 from tachisto.data.number_arrays import DeWindArrays
@@ -71,7 +71,8 @@ class NumberComparison(Reading):
             tables_by_layer(findings) | {"items": items, "stimuli": cue_rows(data.arrays)},
             {"samples": samples},
             {"layers": list(used), "private": False},
-            [
+            notes_by_layer(findings)
+            + [
                 f"The read-out of {layer} uses {_MOST_UNITS:,} random units of its {count:,}."
                 for layer, count in self.units.items()
                 if count > _MOST_UNITS

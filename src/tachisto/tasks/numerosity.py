@@ -4,7 +4,7 @@ import numpy as np
 from lightning import Trainer
 
 from tachisto.analysis import number_illusions
-from tachisto.analysis.findings import tables_by_layer
+from tachisto.analysis.findings import notes_by_layer, tables_by_layer
 from tachisto.analysis.number_probe import LayerProbe, Positions
 from tachisto.analysis.tuning import Responses
 from tachisto.data.number_arrays import COMPARISON_NUMBERS, PAIRED_NUMBERS, NumberArrays
@@ -79,7 +79,7 @@ class Numerosity(Reading):
             tables_by_layer(findings) | {"stimuli": cues},
             _galleries(data),
             {"layers": list(probes), "numbers": data.numbers.tolist(), "private": False},
-            [f"In {layer}, {note}." for layer, own in findings.items() for note in own.notes],
+            notes_by_layer(findings),
             arrays,
         )
 
