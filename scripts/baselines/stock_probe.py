@@ -38,11 +38,11 @@ def pool5(part: str) -> np.ndarray:
 curves = pool5("select").reshape(10, 7, 30, -1).mean(axis=0)
 with np.errstate(invalid="ignore", divide="ignore"):
     selected = [unit for unit in range(9216) if (np.corrcoef(curves[..., unit]) > 0).all()]
-templates = pool5("measure").reshape(70, 30, -1).mean(axis=0)[:, selected]
+templates = pool5("measure").reshape(10, 210, -1).mean(axis=0)[:, selected]
 
 
 def read(part: str) -> np.ndarray:
-    return cdist(pool5(part)[:, selected], templates).argmin(axis=1) + 1
+    return cdist(pool5(part)[:, selected], templates).argmin(axis=1) % 30 + 1
 
 
 linked = read("connectedness").reshape(15, -1).mean(axis=1)[:8]

@@ -25,6 +25,7 @@ def build(config: dict[str, Any], **extra: Any) -> Any:
         inspect.signature(make).bind(**extra)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"{config['_target_']} does not fit its config: {error.__cause__ or error}"
+            f"{config['_target_']} does not fit its config: {error.__cause__ or error}. "
+            "Take a key away with ~, as in '~model.cut', or add one with +."
         ) from None
     return make(**extra)
