@@ -142,6 +142,8 @@ def test_links_join_their_own_pair_and_free_lines_touch_nothing(seed, links):
         for count, joins in ((0, True), (links, True), (links, False))
     )
     assert [len(blobs(image)[0]) for image in (bare, joined, free)] == [14, 14 - links, 14 + links]
+    for image in (joined, free):
+        assert not image[[0, -1]].any() and not image[:, [0, -1]].any()
     assert (joined >= bare).all() and (free >= bare).all()
     assert (joined - bare).sum() == pytest.approx((free - bare).sum(), rel=0.04)
 
@@ -183,3 +185,10 @@ def test_the_impossible_is_refused_without_a_try(monkeypatch, name, numbers, con
 def test_arrays_need_no_torch():
     code = "import sys, tachisto.stimuli.number; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_joined_and_paired_dots_spread_as_widely_as_plain_ones():
+    for arrays in (connected_arrays(0, 200), paired_arrays(20, 200)):
+        plain = sample_arrays("radius", arrays.numbers[:1], 200)
+        found, expected = (measure_cues(a)["mean_distance"].mean() for a in (arrays, plain))
+        assert found == pytest.approx(expected, rel=0.04)

@@ -69,13 +69,17 @@ def scatter(
         if propose:
             offered = propose(rows, slot, chance)
         else:
-            room = fields[rows] - radii[rows, slot] - lengths[rows, slot]
+            # Less room for a rod's centre, so that its ends spread as widely as single items do.
+            squared = (fields[rows] - radii[rows, slot]) ** 2 - 2 * lengths[rows, slot] ** 2
+            room = np.sqrt(squared.clip(min=0))
             offered = direction(2 * np.pi * chance[:, 0]) * (room * np.sqrt(chance[:, 1]))[:, None]
         centres[rows, slot] = offered + SIDE / 2
         points[rows, slot] = offered[:, 0] + 1j * offered[:, 1]
         discs = points[rows, : slot + 1, None] + chains[rows, : slot + 1]
         apart = np.abs(discs[:, :slot, :, None] - discs[:, slot, None, None]).min(axis=(2, 3))
-        return (apart >= radii[rows, :slot] + radii[rows, slot, None] + gap).all(axis=1)
+        clear = (apart >= radii[rows, :slot] + radii[rows, slot, None] + gap).all(axis=1)
+        farthest = (np.abs(offered) + np.abs(halves[rows, slot])).max(axis=1) + radii[rows, slot]
+        return clear & (farthest <= SIDE / 2 - MARGIN)
 
     def finish(rows: Rows, stream: str) -> NDArray[np.bool_]:
         assert spread is not None
