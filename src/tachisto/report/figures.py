@@ -122,7 +122,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
             ax.set_xscale("log")
             ax.minorticks_off()
         labels = [shorten(study.show(axis, value), 28) for value in values.values()]
-        crowded = sum(map(len, labels)) > 50
+        crowded = sum(map(len, labels)) > (60 if len(metrics) == 1 else 36)
         ax.set_xticks(
             list(places.values()),
             labels,

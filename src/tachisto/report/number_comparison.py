@@ -81,7 +81,7 @@ def _effects(series: list[Series]) -> Plot:
             found = _accuracy(one, task, levels[name])
             draw_estimates(ax, list(found), list(map(estimate, found.values())), index, one.label)
         title = "which has more" if task == "compare" else "match to sample"
-        ax.set(title=title, xlabel=name, ylabel="accuracy", ylim=(0.45, 1.02))
+        ax.set(title=title, xlabel=name, ylabel="accuracy")
     ratios = np.linspace(1, 2, 50)
     noticed = special.ndtr((ratios - 1) / (_PEOPLE_W * np.hypot(1, ratios)))
     people = _PEOPLE_GUESS / 2 + (1 - _PEOPLE_GUESS) * noticed

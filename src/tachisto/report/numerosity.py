@@ -59,7 +59,7 @@ _SIGNATURES = [
     Signature("Links lower the number (per link)", "connectedness/slope", "below 0", -1),
     Signature("Free lines (per line)", "connectedness/control_slope", ""),
     Signature(
-        "Links lower it more than free lines", "connectedness/slope_beyond_control", "below 0", -1
+        "Links against free lines (difference)", "connectedness/slope_beyond_control", "below 0", -1
     ),
     Signature(
         "16 paired dots look fewer (PSE)", "grouping/pse_16", "below 16, in people too", -1, 16
@@ -124,7 +124,7 @@ def _units(series: list[Series]) -> Plot:
         )
         ticks = range(0, len(numbers), max(len(numbers) // 6, 1))
         ax.set_xticks(ticks, [numbers[tick] for tick in ticks])
-        ax.set(title=one.label, xlabel="number", ylabel="units, by preferred number", yticks=[])
+        ax.set(title=one.title, xlabel="number", ylabel="units, by preferred number", yticks=[])
     caption = "Each row is a selected unit's normalised response to new images; the first seed."
     return Plot("units", "Selected units", figure, caption)
 
@@ -137,7 +137,7 @@ def _tuning(series: list[Series]) -> Plot:
             colour = colormaps["turbo"](preferred / 31)
             ax.plot(list(curve), [e.mean for e in curve.values()], color=colour, lw=1)
             ax.plot(preferred, curve[preferred].mean, ".", color=colour)
-        ax.set(title=one.label, xlabel="number", ylabel="normalised response")
+        ax.set(title=one.title, xlabel="number", ylabel="normalised response")
     caption = "Means on new images of the units that prefer each number, which a dot marks."
     return Plot("tuning", "Tuning curves", figure, caption)
 
@@ -181,7 +181,7 @@ def _connectedness(series: list[Series]) -> Plot:
         ):
             _draw(ax, one.curve("connectedness", "lines", column), index, label)
         ax.axhline(14, color="grey", lw=0.8)
-        ax.set(title=one.label, xlabel="lines among 14 dots", ylabel="represented number")
+        ax.set(title=one.title, xlabel="lines among 14 dots", ylabel="represented number")
     add_legend(figure, axes)
     return Plot("connectedness", "Connectedness", figure, "Means with 95% intervals over seeds.")
 
@@ -209,7 +209,7 @@ def _grouping(series: list[Series]) -> Plot:
                     [pse.low or pse.mean, pse.high or pse.mean], [0.5, 0.5], "|-", color="black"
                 )
         ax.set(
-            title=one.label,
+            title=one.title,
             xlabel="dots in the random array",
             ylabel="P(grouped is chosen as more)",
         )
@@ -237,7 +237,7 @@ def _decoding(series: list[Series]) -> Plot:
         if guess := one.estimate("decoding/constant_guess_error"):
             ax.axhline(guess.mean, color="grey", ls=":")
         ax.set_xticks(range(len(errors)), list(errors), rotation=40, ha="right")
-        ax.set(title=one.label, ylabel="mean absolute error")
+        ax.set(title=one.title, ylabel="mean absolute error")
     add_legend(figure, axes)
     caption = (
         "Units and templates come from the other sets alone. Dotted: always naming the median."

@@ -1,5 +1,6 @@
 """One layer of one condition, over its seeds: the unit of the number studies' figures."""
 
+import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,11 @@ class Series:
     @property
     def runs(self) -> list[Run]:
         return self.condition.runs
+
+    @property
+    def title(self) -> str:
+        """The label, narrow enough for a panel."""
+        return textwrap.fill(self.label, 40)
 
     def rows(self, run: Run, table: str) -> list[Row]:
         return [row for row in run.table(table) if row["layer"] == self.layer]

@@ -48,7 +48,9 @@ def signature_table(series: Series, signatures: list[Signature], note: str) -> T
         rows.append([signature.name, signature.published, *cells])
     seeds = len(series.runs)
     source = (
-        f"Intervals are over {seeds} seeds." if seeds > 1 else "Intervals are from within one run."
+        f"Intervals are over {seeds} seeds."
+        if seeds > 1
+        else "Intervals are from one run's images, with its units held fixed; more seeds give fuller ones."
     )
     header = ["signature", "published", "measured", "95% interval", "replicates"]
     return Table(f"Signatures: {series.label}", header, rows, f"{source} {note}")
