@@ -50,7 +50,7 @@ def signature_table(series: Series, signatures: list[Signature], note: str) -> T
     source = (
         f"Intervals are over {seeds} seeds."
         if seeds > 1
-        else "Intervals are from one run's images, with its units held fixed; more seeds give fuller ones."
+        else "Intervals are over one run's images, with its units held fixed; add seeds for more."
     )
     header = ["signature", "published", "measured", "95% interval", "replicates"]
     return Table(f"Signatures: {series.label}", header, rows, f"{source} {note}")
