@@ -246,3 +246,9 @@ def test_a_change_in_a_module_that_ones_network_imports_is_noticed(command, tmp_
 def test_curves_have_a_point_for_each_validation_or_else_each_epoch(command, setting, epochs):
     curves = read_table(command(*TINY_DOTS, setting).runs[0] / "curves.csv")
     assert [row["epoch"] for row in curves] == epochs
+
+
+def test_the_same_settings_under_two_experiments_are_one_condition(command):
+    command(*TINY_DOTS, "study=both")
+    same = "+experiment=dots_distortion", "data.distortion=7.7", "seed=1", "study=both"
+    assert [row["n"] for row in command(*TINY_DOTS, *same).rows("summary.csv")] == ["2"]

@@ -4,7 +4,7 @@ defaults:
   - override /model: scene_net
   - override /task: course_sgd
   - _self_
-description: "Eight scenes: a two-layer network from scratch (hours without a GPU)"
+description: "Eight scenes: a two-layer network from scratch (slow without a GPU)"
 trainer:
   max_epochs: 5
 published:

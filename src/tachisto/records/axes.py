@@ -28,6 +28,8 @@ def find_axes(runs: list[Run]) -> list[str]:
     groups = keys("choices")
     settings = list(dict.fromkeys(key for run in runs for key in run.settings))
     axes = [key for key in keys("swept") if key in (*groups, *settings)]
+    # An experiment only names some settings: two that come to the same ones are one condition.
+    groups = [group for group in groups if group != "experiment"]
     typed = keys("overrides")
     for key in dict.fromkeys([*groups, *(key for key in typed if key in settings), *settings]):
         values = column(key)
