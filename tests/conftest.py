@@ -111,3 +111,34 @@ def make_folder(root, classes=("dark", "light"), count=10, size=(24, 20), seed=0
 @pytest.fixture
 def folder(tmp_path):
     return make_folder(tmp_path / "photos")
+
+
+TINY_SEARCH = [
+    "data.train_shapes=24",
+    "data.train_displays=8",
+    "data.val_displays=6",
+    "data.test_displays=8",
+    "trainer.max_epochs=1",
+]
+# File, label, x, y, width, height. The images are 200×100, and c.png has no objects.
+BOXES = [
+    ("a.png", "car", 10, 20, 60, 40),
+    ("a.png", "traffic light", 120.5, 10, 20, 50.25),
+    ("b.png", "car", 0, 0, 200, 100),
+]
+
+
+@pytest.fixture
+def street(tmp_path):
+    """Three images, their boxes as CSV, and detections that get the first box half right."""
+    root = tmp_path / "street"
+    root.mkdir()
+    for seed, name in enumerate("abc"):
+        pixels = np.random.default_rng(seed).integers(0, 255, (100, 200, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(root / f"{name}.png")
+    lines = ["image,label,x,y,width,height", *(",".join(map(str, b)) for b in BOXES), "c.png"]
+    (tmp_path / "boxes.csv").write_text("\n".join(lines))
+    found = [(*BOXES[0][:5], 30), BOXES[1], ("c.png", "car", 5, 5, 20, 20)]
+    entries = [{"image_id": n, "category_id": c, "bbox": b, "score": 0.9} for n, c, *b in found]
+    (tmp_path / "found.json").write_text(json.dumps(entries, indent=1))
+    return root

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import TINY_PROBE, make_folder
+from conftest import TINY_PROBE, TINY_SEARCH, make_folder
 from test_faces import write_yale
 
 from tachisto.data import Faces
@@ -15,7 +15,7 @@ ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
 
 
 @pytest.mark.parametrize("name", Catalogue().groups["experiment"])
-def test_every_experiment_runs(command, tmp_path, name):
+def test_every_experiment_runs(command, tmp_path, street, name):
     small = [
         f"+experiment={name}",
         "seed=0",
@@ -28,6 +28,11 @@ def test_every_experiment_runs(command, tmp_path, name):
         small += (
             ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
         )
+    elif name == "detect":
+        small = [*small[:2], f"data.root={street}", f"data.annotations={tmp_path / 'boxes.csv'}"]
+        small += ["model.weights=random", "model.options={min_size:64,rpn_post_nms_top_n_test:20}"]
+    elif name == "dots_search":
+        small = [*small[:2], *TINY_SEARCH, "data.vary={distortion:null,total_shapes:null}"]
     elif name.startswith("dots"):
         small += ["data.val_per_class=2"]
     elif name.startswith("faces"):

@@ -1,4 +1,4 @@
-_target_: tachisto.models.HuggingFace
+_target_: tachisto.models.from_huggingface
 name: ???
 weights: default
 size: null # its own

@@ -1,4 +1,4 @@
-_target_: tachisto.models.Torchvision
+_target_: tachisto.models.from_torchvision
 name: ???
 weights: default
 size: null # its own

@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submodules=["analysis", "data", "models", "stimuli", "tasks"],
     submod_attrs={
+        "data.boxes.scoring": ["score_detections"],
         "data.dot_dataset": ["DotDistortions"],
         "errors": ["InputError"],
         "records.study": ["load_study"],

@@ -111,6 +111,7 @@ _LEVEL = Rule(
     _one_of(*LEVELS).expects,
     lambda value: str(value).strip().removesuffix(".0") in map(str, LEVELS),
 )
+_NAMES = _list_of(_TEXT | _whole(0), "a list of names, such as [car,bus]")
 _PER_CHANNEL = _list_of(_number(0, 255), "a list with a number for each channel", 1, 3)
 
 # By setting name; "Class.name" overrides that for one class.
@@ -173,6 +174,19 @@ RULES: dict[str, Rule] = {
     "resize": _one_of("stretch", "crop"),
     "grey": _FLAG,
     "batch_size": _whole(1),
+    # boxes and search
+    "annotations": _path("an existing file or folder", Path.exists),
+    "path": _path("an existing file", Path.is_file),
+    "classes": _NAMES | _NULL,
+    "AnnotatedPhotos.classes": _NAMES | _TEXT | _NULL,
+    "Predictions.classes": _NAMES | _one_of("coco") | _NULL,
+    "rename": _MAPPING | _NULL,
+    "score_threshold": Rule("a number", _is_number),
+    "iou_threshold": _SHARE,
+    "target_probability": _number(0, 1),
+    **dict.fromkeys(["train_shapes", "train_displays"], _whole(2, MAX_ARRAYS)),
+    **dict.fromkeys(["val_displays", "test_displays", "shapes_a_batch"], _whole(1, MAX_ARRAYS)),
+    "vary": _MAPPING | _NULL,
     # augmentation
     "flip_x": _FLAG,
     "flip_y": _FLAG,

@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 
@@ -37,3 +39,18 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
         z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
     )
     return max(centre - half_width, 0), min(centre + half_width, 1)
+
+
+def ratio_interval(groups: ArrayLike, values: ArrayLike) -> tuple[float, float] | None:
+    """The 95% t interval of a mean whose values come in groups, such as the boxes of an image.
+
+    The error is the cluster-robust one. None for a single group.
+    """
+    members, values = np.unique(groups, return_inverse=True)[1], np.asarray(values, dtype=float)
+    mean = float(values.mean())
+    residuals = np.bincount(members, values - mean)
+    if (n := len(residuals)) < 2:
+        return None
+    error = math.sqrt(n / (n - 1) * (residuals**2).sum()) / len(values)
+    half_width = float(special.stdtrit(n - 1, 0.975)) * error
+    return mean - half_width, mean + half_width

@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "augment": ["Augmentation"],
+        "boxes.photos": ["AnnotatedPhotos"],
+        "search": ["SearchDisplays"],
         "dots": ["DotCategories"],
         "faces": ["Faces"],
         "folder": ["ImageFolder"],

@@ -20,7 +20,7 @@ def cache_root() -> Path:
 @functools.cache
 def _pixel_code() -> str:
     package = Path(__file__).parents[1]
-    return source_fingerprint({*package.glob("data/*.py"), *package.glob("stimuli/*.py")})
+    return source_fingerprint({*package.glob("data/**/*.py"), *package.glob("stimuli/*.py")})
 
 
 @contextmanager

@@ -22,6 +22,7 @@ SUFFIXES = frozenset(
     )
 )
 FORMAT_NAMES = "JPEG, PNG, PGM, BMP, TIFF, GIF or WebP"
+_ORIENTATION = 0x0112
 _PILLOW_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "GIF", "WEBP")
 
 
@@ -70,20 +71,42 @@ def visible_files(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]
         yield from visible_files(child, (*_above, real))
 
 
-def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     """Raises InputError, with the file's name and fault, for a file that cannot be read."""
     try:
         # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
         with path.open("rb") as file, Image.open(file, formats=_PILLOW_FORMATS) as image:
-            # A large JPEG decodes several times faster at a fraction of its size.
-            least = 2 * max(target.height, target.width)
-            image.draft(None, (least, least))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_array(image, target)
+            yield image
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: not a {FORMAT_NAMES} image") from error
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
+    with _opened(path) as image:
+        # A large JPEG decodes several times faster at a fraction of its size.
+        least = 2 * max(target.height, target.width)
+        image.draft(None, (least, least))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_array(image, target)
+
+
+def decode_whole(path: Path, upright: bool = True) -> NDArray[np.uint8]:
+    """In colour, at the file's own size."""
+    with _opened(path) as image:
+        if upright:
+            ImageOps.exif_transpose(image, in_place=True)
+        return _to_array(image, ImageFormat(image.height, image.width))
+
+
+def read_header(path: Path) -> tuple[tuple[int, int], int]:
+    """The width and height as stored, and the EXIF orientation."""
+    with _opened(path) as image:
+        # Pillow turns a TIFF as it reads it, and reports the turned size.
+        orientation = 1 if image.format == "TIFF" else image.getexif().get(_ORIENTATION, 1)
+        return image.size, orientation if orientation in range(1, 9) else 1
 
 
 def unreadable(faults: list[str]) -> InputError:

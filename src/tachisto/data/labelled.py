@@ -1,22 +1,18 @@
 """The base of every data source whose images each have one class."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader
 
 from tachisto.data.augment import Augmentation
 from tachisto.data.images import ImageFormat
-from tachisto.data.source import Source, batch_loader
+from tachisto.data.source import BatchOrder, Rows, Source, batch_loader
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.stimuli.draws import permutation
-
-Rows = NDArray[np.intp]
 
 
 class Images(Protocol):
@@ -57,40 +53,6 @@ class Batch(NamedTuple):
     labels: torch.Tensor
     rows: list[int]
     epoch: int
-
-
-class _BatchOrder(Sampler[tuple[int, Rows]]):
-    """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone."""
-
-    def __init__(self, length: int, batch_size: int, seed: int | None) -> None:
-        self.length, self.seed, self.epoch = length, seed, 0
-        # A last batch of one image joins its neighbour: BatchNorm cannot train on it.
-        self.starts = range(batch_size, length - (batch_size > 1), batch_size)
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return len(self.starts) + 1
-
-    def __iter__(self) -> Iterator[tuple[int, Rows]]:
-        order = np.arange(self.length)
-        if self.seed is not None:
-            order = permutation(self.seed, f"order {self.epoch}", self.length)
-        return ((self.epoch, positions) for positions in np.split(order, self.starts))
-
-
-class _Batches(Dataset[Batch]):
-    def __init__(self, split: Split) -> None:
-        self.split = split
-
-    def __getitem__(self, request: tuple[int, Rows]) -> Batch:
-        epoch, positions = request
-        split = self.split
-        rows = split.rows[positions]
-        inputs = (split.images if split.features is None else split.features)[rows]
-        labels = split.labels[positions]
-        return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
 
 
 class LabelledImages(Source):
@@ -146,8 +108,16 @@ class LabelledImages(Source):
 
     def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
         split = self.splits[name]
-        order = _BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
-        return batch_loader(_Batches(split), order)
+
+        def batch(request: tuple[int, Rows]) -> Batch:
+            epoch, positions = request
+            rows = split.rows[positions]
+            inputs = (split.images if split.features is None else split.features)[rows]
+            labels = split.labels[positions]
+            return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
+
+        order = BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
+        return batch_loader(batch, order)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         return self.loader("train", shuffle=True)

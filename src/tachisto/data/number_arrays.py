@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from tachisto.data.source import Source, batch_loader
 from tachisto.errors import InputError, unknown
@@ -17,15 +17,6 @@ from tachisto.stimuli.number.arrays import MOST_LINES
 SEVEN_SETS = NUMBER_SETS[:7]
 PAIRED_NUMBERS = (16, 20)
 COMPARISON_NUMBERS = range(5, 31)
-
-
-class _Drawn(Dataset[tuple[int, torch.Tensor]]):
-    def __init__(self, arrays: Arrays, batch_size: int) -> None:
-        self.arrays, self.batch_size = arrays, batch_size
-
-    def __getitem__(self, start: int) -> tuple[int, torch.Tensor]:
-        images = number.draw_arrays(self.arrays[start : start + self.batch_size])
-        return start, torch.from_numpy(images[..., None])
 
 
 class ArraySource(Source):
@@ -41,7 +32,12 @@ class ArraySource(Source):
 
     def loader(self, arrays: Arrays) -> DataLoader[Any]:
         """Batches of (first row, uint8 images)."""
-        return batch_loader(_Drawn(arrays, self.batch_size), range(0, len(arrays), self.batch_size))
+
+        def batch(start: int) -> tuple[int, torch.Tensor]:
+            images = number.draw_arrays(arrays[start : start + self.batch_size])
+            return start, torch.from_numpy(images[..., None])
+
+        return batch_loader(batch, range(0, len(arrays), self.batch_size))
 
 
 class NumberArrays(ArraySource):

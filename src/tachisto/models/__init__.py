@@ -6,6 +6,9 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "classifier": ["Classifier"],
+        "detectors": ["Detector", "HuggingFaceDetector", "Predictions", "TorchvisionDetector"],
+        "hubs": ["from_huggingface", "from_torchvision"],
+        "searchers": ["SearchNet"],
         "encoder": ["Encoder"],
         "network": ["Network"],
         "pixels": ["Pixels", "PixelStatistics", "TanTriggs"],

@@ -46,7 +46,7 @@ class SmallNetwork(Network):
         return None
 
 
-def _normalised_convolutions(channels: int, plan: Sequence[tuple[int, int, int, int]]) -> Layers:
+def normalised_convolutions(channels: int, plan: Sequence[tuple[int, int, int, int]]) -> Layers:
     """`plan` gives each convolution's filters, kernel, stride and padding."""
     layers: Layers = {}
     for number, (filters, kernel, stride, padding) in enumerate(plan, start=1):
@@ -65,7 +65,7 @@ class DotNet(SmallNetwork):
 
     def make_layers(self, channels: int) -> Layers:
         plan = [(16, 6, 6, 0), (32, 3, 2, 1), (48, 3, 2, 1), (64, 3, 2, 1)]
-        return _normalised_convolutions(channels, plan)
+        return normalised_convolutions(channels, plan)
 
 
 class TutorialNet(SmallNetwork):
@@ -127,6 +127,6 @@ class FaceNet(SmallNetwork):
         plan = [(16, 5, 2, 2), (32, 3, 2, 1), (64, 3, 2, 1)]
         return (
             {"contrast": _LogContrast()}
-            | _normalised_convolutions(channels, plan)
+            | normalised_convolutions(channels, plan)
             | {"drop": nn.Dropout(0.3)}
         )

@@ -22,7 +22,7 @@ _TILE = 4
 # convolution reads or writes, and tiles that share one transform of the kernel.
 _LEAST_WORK, _FEWEST_TILES = 500, 48
 # Images are taken a few at a time, so that their transformed tiles stay in the processor's cache.
-_VALUES_AT_ONCE = 5_000_000
+_VALUES_AT_ONCE, _VALUES_A_BAND = 5_000_000, 600_000
 
 _sharing = ContextVar("sharing", default=True)
 
@@ -79,13 +79,29 @@ def _tiling(
         return torch.tensor(gather), torch.tensor(wanted.reshape(count, *outputs))
 
 
+def transformed_kernels(weight: Tensor) -> Tensor:
+    kernel = weight.shape[2]
+    return _transforms(kernel)[1] @ weight.permute(2, 3, 1, 0).reshape(kernel**2, -1)
+
+
 def winograd_conv2d(
-    images: Tensor, weight: Tensor, bias: Tensor | None, padding: tuple[int, int]
+    images: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    padding: tuple[int, int],
+    transformed: Tensor | None = None,
 ) -> Tensor:
     filters, channels, kernel, _ = weight.shape
-    of_input, of_kernel, of_output = _transforms(kernel)
+    of_input, _, of_output = _transforms(kernel)
     terms = len(of_input)
-    kernels = of_kernel @ weight.permute(2, 3, 1, 0).reshape(kernel**2, -1)
+    kernels = transformed_kernels(weight) if transformed is None else transformed
+
+    def convolve_tiles(pixels: Tensor, gather: Tensor) -> Tensor:
+        tiles = pixels.index_select(0, gather).view(-1, terms, channels)
+        # A small product for each tile stays in the cache, which one long product would not.
+        tiles = torch.bmm(of_input.expand(len(tiles), -1, -1), tiles)
+        products = torch.bmm(tiles.transpose(0, 1), kernels.view(terms, channels, filters))
+        return torch.bmm(of_output.expand(len(tiles), -1, -1), products.transpose(0, 1))
 
     def convolve(part: Tensor) -> Tensor:
         # Four 13×13 maps on a sheet take 49 tiles, and apart they take 64.
@@ -95,12 +111,12 @@ def winograd_conv2d(
         pixels = torch.cat(
             [part.permute(0, 2, 3, 1).reshape(-1, channels), part.new_zeros(1, channels)]
         )
-        tiles = pixels.index_select(0, gather).view(-1, terms, channels)
-        # A small product for each tile stays in the cache, which one long product would not.
-        tiles = torch.bmm(of_input.expand(len(tiles), -1, -1), tiles)
-        products = torch.bmm(tiles.transpose(0, 1), kernels.view(terms, channels, filters))
-        output = torch.bmm(of_output.expand(len(tiles), -1, -1), products.transpose(0, 1))
-        output = output.view(-1, filters)
+        # One photograph can overflow the cache by itself, and then goes band by band.
+        band = (
+            len(gather) if len(part) > 1 else terms * max(_VALUES_A_BAND // (terms * channels), 256)
+        )
+        bands = [convolve_tiles(pixels, some) for some in gather.split(band)]
+        output = (bands[0] if len(bands) == 1 else torch.cat(bands)).view(-1, filters)
         output = output.index_select(0, wanted.flatten()).view(*wanted.shape, filters)
         return output.permute(0, 3, 1, 2)
 
@@ -125,6 +141,8 @@ def each_image_alone() -> Iterator[None]:
 class WinogradConv2d(nn.Conv2d):
     """An ordinary Conv2d wherever the other way would not be faster."""
 
+    transformed: Tensor | None
+
     def forward(self, input: Tensor) -> Tensor:
         plain = input.device.type != "cpu" or input.dtype != torch.float32 or input.ndim != 4
         if plain or torch.is_autocast_enabled("cpu"):
@@ -132,13 +150,16 @@ class WinogradConv2d(nn.Conv2d):
         tiles = input[:, 0].numel() / _TILE**2
         if tiles < _FEWEST_TILES:
             return super().forward(input)
-        return winograd_conv2d(
-            input, self.weight, self.bias, (int(self.padding[0]), int(self.padding[1]))
-        )
+        padding = int(self.padding[0]), int(self.padding[1])
+        return winograd_conv2d(input, self.weight, self.bias, padding, self.transformed)
 
 
-def use_winograd(network: nn.Module) -> None:
-    """Switch over the convolutions that gain from it. Their names and weights stay as they are."""
+def use_winograd(network: nn.Module, final: bool = False) -> None:
+    """Switch over the convolutions that gain from it. Their names and weights stay as they are.
+
+    `final` promises that the weights will never change, so that they are transformed only once.
+    """
+    least_work = _LEAST_WORK // 2 if final else _LEAST_WORK
     for module in network.modules():
         if (
             type(module) is nn.Conv2d
@@ -147,6 +168,8 @@ def use_winograd(network: nn.Module) -> None:
             and not isinstance(module.padding, str)
             and max(module.padding) < module.kernel_size[0]
             and (module.groups, module.padding_mode) == (1, "zeros")
-            and module.weight.numel() >= _LEAST_WORK * (module.in_channels + module.out_channels)
+            and module.weight.numel() >= least_work * (module.in_channels + module.out_channels)
         ):
             module.__class__ = WinogradConv2d
+            kernels = transformed_kernels(module.weight.detach()) if final else None
+            module.register_buffer("transformed", kernels, persistent=False)

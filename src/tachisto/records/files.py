@@ -26,6 +26,10 @@ def _cell(value: Any) -> Any:
     return "'" + text if text.startswith(_ESCAPED_STARTS) else text
 
 
+def rows_of(columns: Mapping[str, Iterable[Any]]) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def write_table(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     write_whole(path, table_text(rows))
 

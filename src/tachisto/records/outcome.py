@@ -55,3 +55,5 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # Text for other tools, by file name.
+    files: dict[str, str] = field(default_factory=dict)

@@ -91,6 +91,8 @@ class Run:
                 write_table(folder / f"{name}.csv", rows)
             for name, gallery in outcome.galleries.items():
                 gallery.sheet.save(folder / f"{name}.png", compress_level=1)
+            for name, text in outcome.files.items():
+                write_whole(folder / name, text)
             if outcome.arrays:
                 np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **outcome.arrays)
             result |= {

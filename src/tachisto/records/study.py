@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -29,6 +29,15 @@ class Condition:
     def estimate(self, metric: str) -> Estimate | None:
         values = list(self.by_seed(metric).values())
         return estimate(values) if values else None
+
+    def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
+        """A stored table's column `y` over seeds, for each value of its column `x`."""
+        values = defaultdict(list)
+        for run in self.runs:
+            for row in run.table(table):
+                if row.get(y) is not None and all(row[key] == v for key, v in where.items()):
+                    values[row[x]].append(row[y])
+        return {place: estimate(values[place]) for place in sorted(values)}
 
 
 @dataclass(frozen=True)

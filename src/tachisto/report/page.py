@@ -15,13 +15,15 @@ import yaml
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
 from tachisto.records.study import Condition, Study
-from tachisto.report import classification, number_comparison, numerosity, text
+from tachisto.report import classification, detection, number_comparison, numerosity, search, text
 from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
 from tachisto.report.text import Table
 
 # What each kind of run adds to the sections that all studies share.
 _OWN_SECTIONS: dict[str, Callable[[Study, list[Condition]], Iterator[Table | Plot]]] = {
     "classification": classification.sections,
+    "detection": detection.sections,
+    "search": search.sections,
     "numerosity": numerosity.sections,
     "number_comparison": number_comparison.sections,
 }

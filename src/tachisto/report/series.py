@@ -1,11 +1,10 @@
 """One layer of one condition, over its seeds: the unit of the number studies' figures."""
 
 import textwrap
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from tachisto.analysis.statistics import Estimate, estimate
+from tachisto.analysis.statistics import Estimate
 from tachisto.records.files import Row
 from tachisto.records.run import Run
 from tachisto.records.study import Condition, Study
@@ -41,12 +40,7 @@ class Series:
 
     def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
         """Column `y` over seeds, for each value of column `x`."""
-        values = defaultdict(list)
-        for run in self.runs:
-            for row in self.rows(run, table):
-                if row[y] is not None and all(row[key] == value for key, value in where.items()):
-                    values[row[x]].append(row[y])
-        return {place: estimate(values[place]) for place in sorted(values)}
+        return self.condition.curve(table, x, y, layer=self.layer, **where)
 
 
 def all_series(study: Study, conditions: list[Condition]) -> list[Series]:

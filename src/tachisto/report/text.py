@@ -49,11 +49,15 @@ def _cells(found: Estimate | None) -> list[str]:
 
 def summary_table(study: Study, metrics: list[str], title: str = "Results") -> Table:
     several = len(metrics) != 1
-    rows = []
+    rows, sampled = [], set()
     for metric in metrics or [MISSING]:
         for condition in study.conditions:
             cells = [study.show(axis, value) for axis, value in condition.values.items()]
             found = condition.estimate(metric)
+            if found and found.n == 1 and metric in condition.runs[0].details.get("intervals", {}):
+                details = condition.runs[0].details
+                found = Estimate(1, found.mean, None, *details["intervals"][metric])
+                sampled.add(details["intervals_over"])
             count = str(found.n if found else 0) + f" ({condition.failed} failed)" * bool(
                 condition.failed
             )
@@ -63,6 +67,12 @@ def summary_table(study: Study, metrics: list[str], title: str = "Results") -> T
     note = "Mean, sample sd and 95% t interval over seeds."
     if all(len(condition.runs) < 2 for condition in study.conditions):
         note = "One seed gives no sd or interval. For those, add: -m seed=0,1,2,3,4"
+        if all(run.finished and run.details.get("seedless") for run in study.runs):
+            note = "The seed changes nothing here."
+        elif sampled:
+            note = "For the variation between seeds, add: -m seed=0,1,2,3,4"
+    if sampled:
+        note = f"A single run's interval is over its {' or '.join(sorted(sampled))}. {note}"
     return Table(title, [*header, "sd", "95% interval"], rows, note)
 
 

@@ -9,7 +9,7 @@ from hydra.errors import HydraException
 
 from tachisto.errors import InputError
 
-PATH_KEYS = ("data.root", "data.annotations", "model.weights", "output")
+PATH_KEYS = ("data.root", "data.annotations", "model.weights", "model.path", "output")
 _TEXT_KEYS = (*PATH_KEYS, "study", "description", "logger.project")
 
 

@@ -12,6 +12,8 @@ def usage(program: str, catalogue: Catalogue) -> str:
 
     keys = {
         "data.root": "your folder of images",
+        "data.annotations": "their boxes or captions",
+        "data.classes": "score only these classes' boxes, such as [car]",
         "data.distortion": "Posner level: " + ", ".join(map(str, LEVELS)),
         "data.train_per_class": "training images a class: a count, or for folders a share",
         "data.test_per_class": "test images a class, likewise",
@@ -19,6 +21,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
         "model=NAME": options("model"),
         "model.name": "which one, with model=timm, torchvision or huggingface",
         "model.weights": "default (from the maker's hub), random, or a file",
+        "model.path": "stored detections, with model=predictions",
         "model.cut": "keep the layers before this one",
         "model.freeze": "none, all, or up to and including a named layer",
         "model.layers": "the layers that the number studies read, such as [conv3,pool5]",

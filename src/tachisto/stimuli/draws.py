@@ -30,3 +30,8 @@ def uniform(seed: int, stream: str, items: ArrayLike, count: int) -> NDArray[np.
 def permutation(seed: int, stream: str, length: int) -> NDArray[np.intp]:
     """A random order of `range(length)`."""
     return np.argsort(uniform(seed, stream, np.arange(length), 1)[:, 0], kind="stable")
+
+
+def subseed(seed: int, stream: str) -> int:
+    """A seed whose streams are unrelated to those of `seed` and of any other `stream`."""
+    return int(uniform(seed, f"subseed {stream}", [0], 1)[0, 0] * 2**53)

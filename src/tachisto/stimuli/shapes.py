@@ -1,5 +1,7 @@
 """Draws nine-point patterns as filled polygons (Smith et al. 2005) or as bare dots."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -61,4 +63,15 @@ def draw_shapes(
         if fill:
             cv2.bitwise_and(image, _TEXTURES[fill], image)
             cv2.polylines(image, polygon, True, 255)
+    return images
+
+
+def centred(patches: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """Each patch in the middle of a 150×150 image. A larger one loses its edges."""
+    images = np.zeros((len(patches), SIDE, SIDE), dtype=np.uint8)
+    for image, patch in zip(images, patches, strict=True):
+        top, left = (max(side - SIDE, 0) // 2 for side in patch.shape)
+        patch = patch[top : top + SIDE, left : left + SIDE]
+        top, left = ((SIDE - side) // 2 for side in patch.shape)
+        image[top : top + patch.shape[0], left : left + patch.shape[1]] = patch
     return images

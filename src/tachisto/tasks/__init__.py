@@ -7,6 +7,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "base": ["Task"],
         "classification": ["Classification"],
+        "detection": ["Detection"],
+        "search": ["Search"],
         "number_comparison": ["NumberComparison"],
         "numerosity": ["Numerosity"],
     },

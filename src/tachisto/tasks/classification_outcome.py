@@ -10,7 +10,7 @@ from torch.nn import functional
 from tachisto.analysis.classification import balanced_accuracy, margins
 from tachisto.data.labelled import LabelledImages
 from tachisto.models.classifier import Classifier
-from tachisto.records.files import Row
+from tachisto.records.files import Row, rows_of
 from tachisto.records.outcome import Gallery, Outcome
 from tachisto.stimuli.draws import permutation
 
@@ -44,11 +44,7 @@ def summarise(
         "correct": correct.astype(int).tolist(),
         "margin": margin.astype(float).round(5).tolist(),
     } | {factor: levels.tolist() for factor, levels in test.factors.items()}
-    tables = {
-        "items": [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-    }
+    tables = {"items": rows_of(columns)}
     if curves:
         tables["curves"] = curves
     if data.private:

@@ -1,0 +1,1 @@
+"""Images with boxes: the readers of each format, and the data sources."""

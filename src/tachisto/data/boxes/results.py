@@ -1,0 +1,146 @@
+"""Reads and writes detections in COCO's results form."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tachisto.analysis.detection.boxes import Detections
+from tachisto.data.boxes.annotations import Annotations
+from tachisto.data.boxes.names import class_key, coco_classes
+from tachisto.data.text_files import JsonList, read_json
+from tachisto.errors import InputError
+
+_FORM = '{"image_id": ..., "category_id": ..., "bbox": [x, y, width, height], "score": ...}'
+
+
+def read_results(
+    file: Path, truth: Annotations, numbering: str | Sequence[str] | None = None
+) -> tuple[Detections, list[str], list[str]]:
+    """The detections, the names of their labels, and notes.
+
+    `numbering` says what category numbers mean: "coco", or the names from 0 up.
+    """
+    entries = read_json(file)
+    if not isinstance(entries, list):
+        raise InputError(f"{file} is not in COCO's results form, a list of {_FORM}.")
+    place = JsonList(file).place
+    try:
+        images, categories, values = _columns(entries)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"{place(_first_malformed(entries))}: Give {_FORM}, in finite numbers and with no "
+            "side below 0."
+        ) from None
+
+    def translate(keys: list[Any], meaning: Callable[[Any], int]) -> np.ndarray:
+        known = {}
+        for key in dict.fromkeys(keys):
+            try:
+                known[key] = meaning(key)
+            except InputError as fault:
+                raise InputError(f"{place(keys.index(key))}: {fault}") from None
+        return np.fromiter(map(known.__getitem__, keys), np.intp, len(keys))
+
+    def image_row(key: int | str) -> int:
+        if key in truth.image_ids:
+            return truth.image_ids[key]
+        row = truth.rows.get(truth.finder.require(str(key)), -1)
+        if row >= 0 and truth.image_ids and isinstance(key, int):
+            raise InputError(f"image_id {key} is not in the annotations. Use the same ids.")
+        return row
+
+    notes: list[str] = []
+    names: list[str] = []
+    numbers = {key for key in categories if isinstance(key, int)}
+    meanings = _meanings(file, numbers, truth, numbering, notes)
+
+    def label(key: int | str) -> int:
+        if isinstance(key, int) and key not in meanings:
+            raise InputError(
+                f"category_id {key} is not a known class. Say what the numbers mean: "
+                "model.classes=coco, or the names from 0 up, as in model.classes=[cat,dog]."
+            )
+        names.append(meanings.get(key, str(key)))
+        return len(names) - 1
+
+    found = Detections(
+        translate(images, image_row), translate(categories, label), values[:, :4], values[:, 4]
+    )
+    if len(found) and found.xywh.max() <= 1.01:
+        raise InputError(f"The boxes of {file} are shares of the image. Give pixels.")
+    if strays := int((found.image < 0).sum()):
+        notes.append(f"{strays:,} detection(s) on images without annotations are left out.")
+    return found[found.image >= 0], names, notes
+
+
+def _columns(entries: list[Any]) -> tuple[list[Any], list[Any], np.ndarray]:
+    images = [entry["image_id"] for entry in entries]
+    categories = [entry.get("category_name") or entry["category_id"] for entry in entries]
+    values = np.empty((len(entries), 5))
+    if entries:
+        boxes = np.array([entry["bbox"] for entry in entries], dtype=np.float64)
+        values[:, :4] = boxes.reshape(len(entries), 4)
+        values[:, 4] = [entry["score"] for entry in entries]
+    kinds = set(map(type, images)) | set(map(type, categories))
+    if kinds - {int, str} or not np.isfinite(values).all() or (values[:, 2:4] < 0).any():
+        raise ValueError
+    return images, categories, values
+
+
+def _first_malformed(entries: list[Any]) -> int:
+    for index, entry in enumerate(entries):
+        try:
+            _columns([entry])
+        except (KeyError, TypeError, ValueError, AttributeError):
+            return index
+    return 0
+
+
+def _meanings(
+    file: Path,
+    numbers: set[int],
+    truth: Annotations,
+    numbering: str | Sequence[str] | None,
+    notes: list[str],
+) -> dict[int | str, str]:
+    """Without `numbering`, only a reading that has no rival is taken."""
+    if numbering:
+        return coco_classes() if numbering == "coco" else dict(enumerate(map(str, numbering)))
+    own = {number: truth.classes[label] for number, label in truth.class_ids.items()}
+    if not numbers or (truth.image_ids and numbers <= own.keys()):
+        return own
+    coco, annotated = coco_classes(), set(map(class_key, truth.classes))
+    if truth.image_ids:
+        # A COCO file cut down to some classes keeps their ids.
+        agrees = all(class_key(coco.get(n, "")) == class_key(name) for n, name in own.items())
+        return coco | own if agrees else own
+    could_be_coco = numbers <= coco.keys() and any(class_key(coco[n]) in annotated for n in numbers)
+    if own and numbers <= own.keys() and not could_be_coco:
+        return own
+    if could_be_coco and max(numbers) > len(truth.classes):
+        notes.append("The detections' category numbers are read as COCO's; see model.classes.")
+        return coco
+    raise InputError(
+        f"It is not clear what the category numbers in {file} mean. Set model.classes=coco for "
+        "COCO's own, or list the names from 0 up, as in model.classes=[cat,dog]."
+    )
+
+
+def results_text(found: Detections, names: list[str], truth: Annotations) -> str:
+    """With the annotation file's ids where it has them, so that other COCO tools can read it."""
+    ids = {row: key for key, row in truth.image_ids.items()}
+    numbers = {truth.classes[label]: key for key, label in truth.class_ids.items()}
+    entries = (
+        {
+            "image_id": ids.get(row, truth.photos[row].name),
+            "category_id": numbers.get(names[label], -1),
+            "category_name": names[label],
+            "bbox": xywh,
+            "score": score,
+        }
+        for row, label, xywh, score in zip(*(c.tolist() for c in vars(found).values()), strict=True)
+    )
+    return "[\n" + ",\n".join(map(json.dumps, entries)) + "\n]\n"

@@ -1,0 +1,36 @@
+"""Scores a file of detections from Python, without torch."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from tachisto.analysis.detection.scoring import score_boxes
+from tachisto.data.boxes.readers import read_annotations
+from tachisto.data.boxes.results import read_results
+from tachisto.settings import check
+
+AnyPath = str | PathLike[str]
+
+
+def score_detections(
+    root: AnyPath,
+    annotations: AnyPath,
+    predictions: AnyPath,
+    *,
+    classes: Sequence[str] | str | None = None,
+    rename: dict[str, str] | None = None,
+    numbering: Sequence[str] | str | None = None,
+    score_threshold: float = 0.5,
+    iou_threshold: float = 0.5,
+) -> dict[str, float]:
+    """The metrics of `+experiment=detect model=predictions`; `numbering` is its `model.classes`."""
+    given = {"root": root, "annotations": annotations, "path": predictions}
+    for name, value in (given | {"iou_threshold": iou_threshold}).items():
+        check(name, value)
+    read = read_annotations(
+        Path(root).expanduser(), Path(annotations).expanduser(), classes, rename
+    )
+    found, names, _ = read_results(Path(predictions).expanduser(), read, numbering)
+    found, _, scored = read.by_name(found, names)
+    images = len(read.photos)
+    return score_boxes(read.truth, found, images, scored, score_threshold, iou_threshold).metrics

@@ -1,0 +1,134 @@
+"""Reads a table as people save or type it, by the names in its header."""
+
+import csv
+import io
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tachisto.data.text_files import read_text
+from tachisto.errors import InputError
+
+_SEPARATORS = ",;\t| "
+_LINES_ABOVE_A_HEADER = 50
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromkeys(
+    ["", "0", "0.0", "false", "no", "n"], False
+)
+
+
+def plain_name(name: str) -> str:
+    """A name without its case, spacing, punctuation or a unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class UserTable:
+    path: Path
+    header: list[str]
+    # By the names that were asked for: the cells of each column that is there.
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def cell(self, name: str, row: int) -> str:
+        return self.columns[name][row] if name in self.columns else ""
+
+
+def read_columns(
+    path: Path, names: Mapping[str, Sequence[str]], required: Sequence[str], example: str
+) -> UserTable:
+    """`names` gives each column's other names, the preferred first. `example` is a good header."""
+    text = read_text(path)
+    spellings = {
+        name: [plain_name(other) for other in (name, *others)] for name, others in names.items()
+    }
+    separator, header_line, header = _find_header(text, spellings)
+    plain = [plain_name(cell) for cell in header]
+    positions = {}
+    for name, options in spellings.items():
+        if (option := next((o for o in options if o in plain), None)) is not None:
+            if plain.count(option) > 1:
+                raise InputError(f"{path} has two columns named {option}. Rename or remove one.")
+            positions[name] = plain.index(option)
+    if absent := [name for name in required if name not in positions]:
+        raise InputError(
+            f"{path} has no column named {' or '.join(absent)}. Give it a header such as: {example}"
+        )
+    # Strict, or a quote that is left open would swallow the rows after it. Spaces after a closing
+    # quote are no such danger.
+    tidy = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
+    reader = _reader(tidy, separator, strict=True)
+    rows, lines, line = [], [], 0
+    width = max(index for index, cell in enumerate(header) if cell.strip()) + 1
+    try:
+        for row in reader:
+            start, line = line + 1, reader.line_num
+            if start <= header_line or not any(map(str.strip, row)) or row == header:
+                continue
+            if row[0].startswith("#") and not any(row[1:]):
+                continue
+            if any(map(str.strip, row[len(header) :])):
+                raise InputError(
+                    f"{path}, line {start} has {len(row)} cells, and the header {width}. Put "
+                    f"double quotes around a cell that holds a '{separator}'."
+                )
+            rows.append(row + [""] * (width - len(row)))
+            lines.append(start)
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line + 1}: {error}. Is a quote left open?") from None
+    if not rows:
+        raise InputError(f"{path} has a header and no rows.")
+    columns = {name: [row[at].strip() for row in rows] for name, at in positions.items()}
+    return UserTable(path, header, columns, lines)
+
+
+def _reader(text: str, separator: str, strict: bool) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_header(text: str, spellings: dict[str, list[str]]) -> tuple[str, int, list[str]]:
+    """The separator and line that give the most known names; of equals, the first."""
+    top = list(itertools.islice(io.StringIO(text), _LINES_ABOVE_A_HEADER))
+    candidates: list[tuple[str, int, list[str]]] = [
+        (separator, number, next(_reader(line[:100_000], separator, strict=False), []))
+        for separator in _SEPARATORS
+        for number, line in enumerate(top, start=1)
+    ]
+
+    def known(candidate: tuple[str, int, list[str]]) -> tuple[bool, int]:
+        cells = set(map(plain_name, candidate[2]))
+        count = sum(not cells.isdisjoint(options) for options in spellings.values())
+        # A title's words are no header where a line with real separators has one.
+        return count > 1 and candidate[0] != " ", count
+
+    return max(candidates, key=known, default=(",", 0, []))
+
+
+def to_number(cell: object, name: str) -> float:
+    """Takes a decimal comma too, except in 1,234, which could be either."""
+    text = str(cell).strip().replace("−", "-")
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise InputError(
+            f"{name} is {text}, which could be {text.replace(',', '')} or "
+            f"{text.replace(',', '.')}. Write it as one of those."
+        )
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{name} is '{text}'. Give a number." if text else f"{name} is blank.")
+    return value
+
+
+def to_flag(cell: object, name: str) -> bool:
+    text = str(cell or "").strip().casefold()
+    if text not in _FLAGS:
+        raise InputError(f"{name} is '{cell}'. Give 1 or 0.")
+    return _FLAGS[text]

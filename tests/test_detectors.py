@@ -1,0 +1,208 @@
+"""Live detectors, the detect command and visual search."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+import transformers
+from conftest import TINY_SEARCH
+from torch import nn
+
+from tachisto.analysis.detection.boxes import paired_iou
+from tachisto.data import SearchDisplays
+from tachisto.data.search import SingleShapes
+from tachisto.models import HuggingFaceDetector, TorchvisionDetector, from_huggingface
+from tachisto.models.detectors import PhotoDetector
+from tachisto.models.folding import fold_batch_norm
+from tachisto.models.searchers import ShapeByShape
+
+SMALL_RCNN = "fasterrcnn_mobilenet_v3_large_320_fpn"
+
+
+def unsettle(network):
+    """Statistics that are not BatchNorm's initial ones, so that folding has work to do."""
+    for name, buffer in network.named_buffers():
+        if name.endswith(("running_mean", "running_var")):
+            buffer.uniform_(0.5, 1) if name.endswith("var") else buffer.normal_(0, 0.1)
+    return network.eval()
+
+
+@pytest.fixture(scope="module")
+def tiny_detr(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detr")
+    torch.manual_seed(0)
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[16] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
+    sizes = {
+        f"{part}_{size}": n
+        for part in ("encoder", "decoder")
+        for size, n in [("layers", 1), ("ffn_dim", 16)]
+    }
+    names = {0: "Car", 1: "traffic_light", 2: "dog"}
+    config = transformers.DetrConfig(
+        backbone_config=backbone, d_model=32, num_queries=5, id2label=names, init_std=0.5, **sizes
+    )
+    unsettle(transformers.DetrForObjectDetection(config)).save_pretrained(folder)
+    transformers.DetrImageProcessor(
+        size={"shortest_edge": 64, "longest_edge": 128}
+    ).save_pretrained(folder)
+    return str(folder)
+
+
+@torch.no_grad()
+def test_a_hugging_face_detector_gives_the_librarys_own_boxes(tiny_detr):
+    image = torch.randint(0, 255, (90, 150, 3), dtype=torch.uint8)
+    processor = transformers.AutoImageProcessor.from_pretrained(tiny_detr)
+    stock = transformers.AutoModelForObjectDetection.from_pretrained(tiny_detr)
+    outputs = stock(**processor(image.numpy(), return_tensors="pt"))
+    (expected,) = processor.post_process_object_detection(outputs, 0, [(90, 150)])
+    detector = from_huggingface(tiny_detr, cut=None)
+    (found,) = detector(image[None])
+    assert isinstance(detector, HuggingFaceDetector)
+    assert not any("BatchNorm" in type(module).__name__ for module in detector.modules())
+    torch.testing.assert_close(found[:, :4], expected["boxes"], atol=0.05, rtol=0)
+    assert found[:, 5].tolist() == expected["labels"].tolist()
+
+
+@torch.no_grad()
+def test_a_torchvision_detector_gives_the_librarys_own_boxes(tmp_path):
+    torch.manual_seed(0)
+    stock = torchvision.models.get_model(SMALL_RCNN, weights_backbone=None, num_classes=3)
+    image = torch.randint(0, 255, (90, 150, 3), dtype=torch.uint8)
+    for _ in range(30):  # Untrained statistics would flatten every feature, and tie the scores.
+        stock.backbone(torch.randn(2, 3, 64, 64))
+    torch.save(stock.state_dict(), tmp_path / "tuned.pt")
+    (expected,) = stock.eval()([image.permute(2, 0, 1) / 255])
+    detector = TorchvisionDetector(SMALL_RCNN, tmp_path / "tuned.pt", classes=["none", "a", "b"])
+    (found,) = detector(image[None])
+    assert len(expected["boxes"]) >= 5
+    torch.testing.assert_close(found[:5, :4], expected["boxes"][:5], atol=0.05, rtol=0)
+
+
+def test_a_convolution_with_a_second_reader_is_not_folded():
+    class Shortcut(nn.Sequential):
+        def forward(self, images):
+            return self[1](raw := self[0](images)) + raw
+
+    images = torch.rand(1, 3, 8, 8)
+    for kind, folded in ((nn.Sequential, True), (Shortcut, False)):
+        network = unsettle(kind(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)))
+        expected = network(images)
+        fold_batch_norm(network, lambda network=network: network(images))
+        torch.testing.assert_close(network(images), expected)
+        assert isinstance(network[1], nn.Identity) == folded
+
+
+def test_boxes_come_back_in_the_originals_coordinates_after_a_resize():
+    class Bright(PhotoDetector):
+        def detect(self, images):
+            assert images.shape[2:] == (224, 224)
+            box = torchvision.ops.masks_to_boxes(images[:, 0] > 127) + torch.tensor([0, 0, 1, 1])
+            return [{"boxes": box, "scores": torch.ones(1), "labels": torch.zeros(1)}]
+
+    image = torch.zeros(1, 300, 800, 3, dtype=torch.uint8)
+    image[:, 60:150, 400:700] = 255
+    (found,) = Bright(nn.Identity(), ["x"], 224, True, None)(image)
+    assert found[0, :4].tolist() == pytest.approx([400, 60, 700, 150], abs=2)
+
+
+def test_detections_are_made_once_and_can_be_scored_again(command, street, tiny_detr, monkeypatch):
+    common = [
+        "+experiment=detect",
+        f"data.root={street}",
+        f"data.annotations={street.parent}/boxes.csv",
+    ]
+    live = [*common, "model=detr", f"model.name={tiny_detr}"]
+    first = command(*live, "task.score_threshold=0.1")
+    stored = first.runs[0] / "detections.json"
+    assert len(json.loads(stored.read_text())) == 15
+
+    monkeypatch.setattr(HuggingFaceDetector, "detect", None)
+    cars = command(*live, "data.classes=[car]", "task.score_threshold=0.99", output="cars")
+    assert [row["label"] for row in cars.rows(cars.runs[0] / "boxes.csv")] == ["car", "car"]
+    again = command(
+        *common,
+        "model=predictions",
+        f"model.path={stored}",
+        "task.score_threshold=0.1",
+        output="again",
+    )
+    assert again.results[0]["metrics"] == first.results[0]["metrics"]
+    page = (again.study / "report.html").read_text()
+    assert "Each true box" in page
+    assert ">-1" not in page
+
+
+def test_the_classifier_sees_in_a_display_just_what_it_saw_in_training():
+    data, seen = SearchDisplays(train_shapes=4, val_displays=2), []
+    test = data.sample(data.viewing, 12, "test")
+
+    def classifier(images):
+        seen.extend((images[:, 0] * 255).round().byte().numpy())
+        return torch.zeros(len(images), 4)
+
+    found = ShapeByShape(classifier, data.classes)(torch.from_numpy(test.images(range(12))))
+    assert [len(own) for own in found] == [7] * 12
+    alone = SingleShapes(data).splits["train"].images
+    for row, xywh in zip(test.truth.image, test.truth.xywh, strict=True):
+        boxes = torchvision.ops.box_convert(found[row][:, :4], "xyxy", "xywh").numpy()
+        ious = paired_iou(boxes, np.tile(xywh, (7, 1)))
+        assert ious.max() == 1
+        slot = test.displays.labels[row].argmax()
+        alone.points, alone.fills = test.displays.points[:, slot], test.displays.fills[:, slot]
+        assert (seen[7 * row + ious.argmax()] == alone[np.array([row])][0, ..., 0]).all()
+
+
+def test_the_threshold_owes_nothing_to_the_test_displays(command):
+    small = ["+experiment=dots_search", *TINY_SEARCH, "data.vary=null", "model=dot_net"]
+    done = command(*small, "data.test_displays=6,9")
+    first, second = (result["metrics"]["val/threshold"] for result in done.results)
+    assert first == second
+    items = done.rows(done.runs[1] / "items.csv")
+    alarms = [row["answer"] != "none" for row in items if row["target"] == "none"]
+    assert done.results[1]["metrics"]["test/false_alarm_rate"] == np.mean(alarms)
+
+
+def test_the_search_detector_learns_to_find_its_targets(command):
+    sizes = "data.train_displays=1500", "data.val_displays=40", "data.test_displays=80"
+    easy = "data.distortion=1", "data.total_shapes=3", "data.vary=null", "trainer.max_epochs=1"
+    (result,) = command("+experiment=dots_search", "model=search_net", *sizes, *easy).results
+    assert result["metrics"]["test/map_50"] > 0.7
+
+
+def coco_arguments(real_data):
+    folder = real_data / "coco_detection"
+    truth = folder / "annotations/instances_val2017.json"
+    return folder, [
+        "+experiment=detect",
+        f"data.root={folder}/val2017",
+        f"data.annotations={truth}",
+    ]
+
+
+@pytest.mark.real_data
+def test_stored_detr_predictions_score_as_in_pycocotools(command, real_data):
+    folder, common = coco_arguments(real_data)
+    path = f"model.path={folder}/detr_resnet50_predictions.json"
+    metrics = command(*common, "model=predictions", path).results[0]["metrics"]
+    names = "map", "map_50", "map_75", "map_small", "map_medium", "map_large", "mar_100"
+    expected = [0.4305, 0.6298, 0.4586, 0.2160, 0.5053, 0.6613, 0.5801]
+    assert [round(metrics[f"test/{name}"], 4) for name in names] == expected
+
+
+@pytest.mark.real_data
+@pytest.mark.hub
+@torch.no_grad()
+def test_live_detr_gives_the_stored_predictions(real_data):
+    from tachisto.data.images import decode_whole
+
+    folder, _ = coco_arguments(real_data)
+    stored = json.loads((folder / "detr_resnet50_predictions.json").read_text())[:100]
+    image = decode_whole(folder / f"val2017/{stored[0]['image_id']:012}.jpg")
+    (found,) = HuggingFaceDetector()(torch.tensor(image)[None])
+    boxes = torchvision.ops.box_convert(found[:, :4], "xyxy", "xywh").numpy()
+    assert boxes == pytest.approx(np.array([entry["bbox"] for entry in stored]), abs=0.05)
+    assert found[:, 4].tolist() == pytest.approx([entry["score"] for entry in stored], abs=1e-3)
