@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks import detection, networks, pictures
+from benchmarks import detection, networks, pictures, retrieval
 from benchmarks.timing import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -21,6 +21,9 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "scenes_tuned": partial(networks.scenes, "none", 3, 2),
     "scoring": detection.scoring,
     "detr": detection.detr,
+    "hog": retrieval.hog,
+    "search": retrieval.search,
+    "lab": retrieval.lab,
 }
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from hypothesis import settings
 from PIL import Image
 
 from tachisto.runs.cli import main
+from tachisto.runs.verbs import VERBS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -87,7 +88,7 @@ def command(tmp_path, capsys):
     """Runs the command line in this process, with W&B off."""
 
     def run(*arguments, output="out", expect=0):
-        own = [] if arguments[0] == "predict" else [f"output={tmp_path / output}", "logger=none"]
+        own = [] if arguments[0] in VERBS else [f"output={tmp_path / output}", "logger=none"]
         with pytest.raises(SystemExit) as exit_:
             main([*map(str, arguments), *own])
         out, err = capsys.readouterr()
@@ -141,4 +142,21 @@ def street(tmp_path):
     found = [(*BOXES[0][:5], 30), BOXES[1], ("c.png", "car", 5, 5, 20, 20)]
     entries = [{"image_id": n, "category_id": c, "bbox": b, "score": 0.9} for n, c, *b in found]
     (tmp_path / "found.json").write_text(json.dumps(entries, indent=1))
+    return root
+
+
+COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
+
+
+@pytest.fixture
+def album(tmp_path):
+    """Thirty blotchy images of three colours, and captions.csv beside them, which names it."""
+    root, rng, lines = tmp_path / "album", np.random.default_rng(0), ["image,caption"]
+    root.mkdir()
+    for index in range(30):
+        word, colour = list(COLOURS.items())[index % 3]
+        blotches = (colour + rng.integers(-30, 30, (6, 8, 3))).astype(np.uint8)
+        Image.fromarray(blotches).resize((80, 60)).save(root / f"{index:02}.png")
+        lines += [f"{index:02}.png,A {word} {kind}." for kind in (f"thing{index}", "wall at night")]
+    (tmp_path / "captions.csv").write_text("\n".join(lines))
     return root

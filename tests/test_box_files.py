@@ -179,7 +179,7 @@ def test_category_numbers_are_never_guessed(street, tmp_path, write, numbers, nu
 
 def test_a_malformed_detection_is_named(street, tmp_path):
     file = tmp_path / "found.json"
-    file.write_text(file.read_text().replace("50.25", "NaN"))
+    file.write_text(file.read_text().replace("50.25", "null"))
     with pytest.raises(InputError, match=r"found.json, line 13 \(entry no. 2\)"):
         scored(street, tmp_path / "boxes.csv")
 

@@ -15,7 +15,7 @@ ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
 
 
 @pytest.mark.parametrize("name", Catalogue().groups["experiment"])
-def test_every_experiment_runs(command, tmp_path, street, name):
+def test_every_experiment_runs(command, tmp_path, street, album, name):
     small = [
         f"+experiment={name}",
         "seed=0",
@@ -31,6 +31,9 @@ def test_every_experiment_runs(command, tmp_path, street, name):
     elif name == "detect":
         small = [*small[:2], f"data.root={street}", f"data.annotations={tmp_path / 'boxes.csv'}"]
         small += ["model.weights=random", "model.options={min_size:64,rpn_post_nms_top_n_test:20}"]
+    elif name == "retrieval":
+        small = [*small[:2], f"data.root={album}", f"data.annotations={tmp_path / 'captions.csv'}"]
+        small += ["model=typical,gist"]
     elif name == "dots_search":
         small = [*small[:2], *TINY_SEARCH, "data.vary={distortion:null,total_shapes:null}"]
     elif name.startswith("dots"):

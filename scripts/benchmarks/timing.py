@@ -2,15 +2,15 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRATCH = ROOT / "outputs" / "bench"
@@ -42,20 +42,30 @@ def best_of(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
     return times.min(axis=0).tolist()
 
 
-def timed(folder: Path, *arguments: object) -> tuple[float, str]:
-    """A whole Python command with a cold cache: its seconds and its last line."""
+class Finished(NamedTuple):
+    seconds: float
+    last_line: str
+    gigabytes: float
+
+
+def timed(folder: Path, *arguments: object) -> Finished:
+    """A whole Python command with a cold cache, which is removed afterwards."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     environment = os.environ | {"TACHISTO_CACHE": str(folder / "cache"), "WANDB_MODE": "offline"}
     command = [sys.executable, *map(str, arguments)]
-    began = time.perf_counter()
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
-    )
-    seconds = time.perf_counter() - began
-    if done.returncode:
-        sys.exit(done.stderr)
-    return seconds, done.stdout.splitlines()[-1]
+    with (folder / "out.txt").open("w") as out, (folder / "err.txt").open("w") as err:
+        began, peak = time.perf_counter(), 0
+        with psutil.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err) as process:
+            # Sampled, since a child inherits its parent's high-water mark.
+            while process.poll() is None:
+                peak = max(peak, process.memory_info().rss)
+                time.sleep(0.02)
+        seconds = time.perf_counter() - began
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    if process.returncode:
+        sys.exit((folder / "err.txt").read_text())
+    return Finished(seconds, (folder / "out.txt").read_text().splitlines()[-1], peak / 1e9)
 
 
 def real_data() -> Path | None:

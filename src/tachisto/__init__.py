@@ -11,6 +11,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "data.dot_dataset": ["DotDistortions"],
         "errors": ["InputError"],
         "records.study": ["load_study"],
+        "runs.query": ["load_retriever"],
         "runs.predict": ["load_classifier"],
     },
 )

@@ -17,6 +17,7 @@ from typing import Any, ParamSpec
 from tachisto.errors import InputError
 
 LEVELS = (0, 1, 2, 3, 4, 5, 6, 7.7, 8.6, 9.7)
+DISTANCES = ("correlation", "cosine", "euclidean")
 MAX_SIDE = 4096
 MAX_ITEMS = 10_000_000
 MAX_ARRAYS = 500_000
@@ -187,6 +188,23 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["train_shapes", "train_displays"], _whole(2, MAX_ARRAYS)),
     **dict.fromkeys(["val_displays", "test_displays", "shapes_a_batch"], _whole(1, MAX_ARRAYS)),
     "vary": _MAPPING | _NULL,
+    # captions
+    **dict.fromkeys(["gallery_size", "test_size"], _whole(1) | _SHARE | _NULL),
+    "val_size": _whole(0) | _SHARE | _NULL,
+    "order": _one_of("random", "every_fifth"),
+    "CaptionedImages.size": _SIDE,
+    "distance": _one_of(*DISTANCES)
+    | _different(_one_of(*DISTANCES), 1, "of those", "[cosine,euclidean]")
+    | _NULL,
+    "k": _whole(1, 1000) | _different(_whole(1, 1000), 1, "such numbers", "[1,5,20]") | _NULL,
+    "top": _whole(1, 1000),
+    "choose_by": _one_of("word_overlap", "bleu_1", "bleu_2", "bleu_3", "bleu_4"),
+    "descriptors": _MAPPING,
+    "resample": _one_of("bilinear", "nearest"),
+    **dict.fromkeys(["orientations", "cells_per_block", "grid"], _whole(1, 64)),
+    "pixels_per_cell": _whole(1, MAX_SIDE),
+    "scales": _whole(1, 8),
+    "block_norm": _one_of("L2-Hys", "L2", "L1", "L1-sqrt"),
     # augmentation
     "flip_x": _FLAG,
     "flip_y": _FLAG,

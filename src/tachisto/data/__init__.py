@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "augment": ["Augmentation"],
         "boxes.photos": ["AnnotatedPhotos"],
         "search": ["SearchDisplays"],
+        "captions": ["CaptionedImages"],
         "dots": ["DotCategories"],
         "faces": ["Faces"],
         "folder": ["ImageFolder"],

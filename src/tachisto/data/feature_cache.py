@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from tachisto.data.cache import claimed_entry
 from tachisto.data.labelled import Split
+from tachisto.data.row_file import RowFile
 
 Encode = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 
@@ -20,7 +21,7 @@ _BATCH = 16
 
 def cached_features(
     split: Split, encode: Encode, shape: tuple[int, ...], key: str
-) -> NDArray[np.float32] | None:
+) -> RowFile | None:
     """`encode`'s output by row of `split.images`, filled in for the split's own rows.
 
     None where that would take more than half of the free disk.
@@ -47,4 +48,4 @@ def cached_features(
                     values.write(feature.tobytes())
         done[missing] = True
         done.tofile(done_file)
-        return np.asarray(np.memmap(values_file, np.float32, "r", shape=(count, *shape)))
+        return RowFile(values_file, np.float32, (count, *shape))

@@ -1,4 +1,4 @@
-"""Decodes files once into a memory-mapped array, and again only where a file has changed."""
+"""Decodes files once into an array on disk, and again only where a file has changed."""
 
 import json
 import math
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL
 from numpy.typing import NDArray
@@ -15,16 +16,19 @@ from tqdm import tqdm
 
 from tachisto.data.cache import claimed_entry
 from tachisto.data.images import ImageFormat, decode, unreadable
+from tachisto.data.row_file import RowFile
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 
 _FILES_A_TASK = 16
 _FILES_IN_FLIGHT = 512
+_SKETCH = (8, 8)
 
 
 @dataclass(frozen=True)
 class DecodedImages:
-    pixels: NDArray[np.uint8]  # (n, height, width, channels), in the order of the files
+    pixels: RowFile  # uint8 (n, height, width, channels), in the order of the files
+    sketches: NDArray[np.uint8]  # the same at 8×8
     digests: list[str]  # of each image's pixels
     contents: list[str]  # of each file's bytes, and so the same at any size
     stamps: list[str]  # of each file's name and state on disk
@@ -54,10 +58,11 @@ def _read(entry: Path, target: ImageFormat) -> DecodedImages | None:
     try:
         index = json.loads((entry / "index.json").read_bytes())
         shape = (len(index["stamps"]), *target.shape)
-        pixels = np.memmap(entry / "pixels", np.uint8, "r", shape=shape)
+        pixels = RowFile(entry / "pixels", np.uint8, shape)
+        sketches = np.fromfile(entry / "sketches", np.uint8).reshape(shape[0], *_SKETCH, shape[3])
     except (OSError, ValueError):
         return None
-    return DecodedImages(np.asarray(pixels), index["digests"], index["contents"], index["stamps"])
+    return DecodedImages(pixels, sketches, index["digests"], index["contents"], index["stamps"])
 
 
 def _write(
@@ -74,7 +79,8 @@ def _write(
             "Point TACHISTO_CACHE at a larger disk, or lower data.size."
         )
     known = {stamp: row for row, stamp in enumerate(earlier.stamps)} if earlier else {}
-    contents = [""] * len(files)
+    contents, digests = [""] * len(files), [""] * len(files)
+    sketches = np.zeros((len(files), *_SKETCH, target.shape[2]), dtype=np.uint8)
     faults: list[str] = []
 
     def read_rows(first: int) -> list[NDArray[np.uint8]]:
@@ -87,11 +93,12 @@ def _write(
                 else:
                     images.append(decode(files[row], target))
                     contents[row] = fingerprint(files[row].read_bytes())
+                digests[row] = fingerprint(images[-1])
+                cv2.resize(images[-1], _SKETCH, sketches[row], interpolation=cv2.INTER_AREA)
             except InputError as fault:
                 faults.append(str(fault))
         return images
 
-    digests: list[str] = []
     partial = entry / "pixels.partial"
     progress = tqdm(total=len(files), desc="Decoding", unit="image", leave=False, disable=None)
     with partial.open("wb") as out, ThreadPoolExecutor(os.cpu_count()) as pool, progress:
@@ -99,7 +106,6 @@ def _write(
             firsts = range(start, min(start + _FILES_IN_FLIGHT, len(files)), _FILES_A_TASK)
             for images in pool.map(read_rows, firsts):
                 out.writelines(image.data for image in images)
-                digests += map(fingerprint, images)
                 progress.update(len(images))
     if faults:
         partial.unlink()
@@ -107,5 +113,6 @@ def _write(
     # No index may outlive the pixels that it describes.
     (entry / "index.json").unlink(missing_ok=True)
     partial.replace(entry / "pixels")
+    sketches.tofile(entry / "sketches")
     index = {"stamps": stamps, "digests": digests, "contents": contents}
     (entry / "index.json").write_text(json.dumps(index))

@@ -94,8 +94,12 @@ def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
 
 
 def decode_whole(path: Path, upright: bool = True) -> NDArray[np.uint8]:
-    """In colour, at the file's own size."""
+    """In colour, at the file's own size.
+
+    A colour profile is ignored, as it was when detectors were trained and their scores published.
+    """
     with _opened(path) as image:
+        image.info.pop("icc_profile", None)
         if upright:
             ImageOps.exif_transpose(image, in_place=True)
         return _to_array(image, ImageFormat(image.height, image.width))

@@ -16,6 +16,8 @@ Rows = NDArray[np.intp]
 class Source(LightningDataModule):
     # Whether the pictures are the user's own, and so stay off W&B unless they ask.
     private = True
+    # Whether, once set up, it can serve runs of any model.
+    shareable = False
 
     def __init__(self, batch_size: int, seed: int) -> None:
         super().__init__()

@@ -13,6 +13,18 @@ from typing import Any
 from tachisto.data.text_files import read_text
 from tachisto.errors import InputError
 
+# What people call the column that names an image.
+IMAGE_COLUMN = (
+    "file",
+    "file_name",
+    "image_name",
+    "image_file",
+    "image_path",
+    "path",
+    "photo",
+    "img",
+)
+
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_A_HEADER = 50
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromkeys(

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tachisto.errors import InputError
 
 _LISTED_FAULTS = 20
@@ -25,14 +27,19 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, shape: Any, remedy: str) -> Any:
+    """Only what `shape`, a type, names is read: COCO's outlines would take most of the time."""
+    content = read_text(path).encode()
     try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: {error.msg} at column {error.colno}. "
-            "The file is not valid JSON; correct it or export it again."
-        ) from None
+        return msgspec.json.decode(content, type=shape, strict=False)
+    except msgspec.ValidationError as error:
+        entry = re.search(r"`\$\.?(\w*)\[(\d+)\]", str(error))
+        place = JsonList(path, entry[1]).place(int(entry[2])) if entry else path
+        raise InputError(f"{place}: {error}. {remedy}") from None
+    except msgspec.DecodeError as error:
+        offset = re.search(r"byte (\d+)", str(error))
+        line = content.count(b"\n", 0, int(offset[1]) if offset else None) + 1
+        raise InputError(f"{path}, line {line}: {error}. Correct it, or export it again.") from None
 
 
 class JsonList:

@@ -62,8 +62,8 @@ class Encoder(nn.Module):
     def conform(self, images: Tensor) -> Tensor:
         """Resize to this model's size; turn colour to grey for a model of one channel."""
         if images.shape[1] > self.channels:
-            luma = images.new_tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1)
-            images = (images * luma).sum(dim=1, keepdim=True)
+            red, green, blue = images.split(1, dim=1)
+            images = (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
         if images.shape[2:] != self.size:
             images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
         return images

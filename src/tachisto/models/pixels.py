@@ -28,9 +28,20 @@ class Pixels(Descriptor):
     worth_storing = False
 
     @checked
-    def __init__(self, size: Size = (192, 168), channels: int = 1, head: str = "nearest") -> None:
+    def __init__(
+        self,
+        size: Size = (192, 168),
+        channels: int = 1,
+        head: str = "nearest",
+        resample: str = "bilinear",
+    ) -> None:
         super().__init__(size, channels, head)
-        self.features = channels * math.prod(self.size)
+        self.features, self.resample = channels * math.prod(self.size), resample
+
+    def conform(self, images: Tensor) -> Tensor:
+        if self.resample == "nearest":
+            images = functional.interpolate(images, self.size, mode="nearest-exact")
+        return super().conform(images)
 
     def describe(self, images: Tensor) -> Tensor:
         return images

@@ -15,7 +15,7 @@ from tachisto.stimuli.shapes import centred
 
 
 class ShapeByShape(Detector):
-    """Cuts out each closed outline with all inside it, and shows it to a classifier of single shapes.
+    """Cuts out each outline with all inside it, and shows it to a classifier of single shapes.
 
     The classifier's last class is "none". Shapes that touch are taken for one.
     """

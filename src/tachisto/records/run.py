@@ -146,9 +146,6 @@ class Run:
         with np.load(self.folder / "arrays.npz", allow_pickle=False) as arrays:
             return arrays[name]
 
-    def galleries(self) -> dict[str, Gallery]:
-        galleries = {}
-        for name, about in self.result["galleries"].items():
-            with Image.open(self.folder / f"{name}.png") as sheet:
-                galleries[name] = Gallery(sheet=sheet.copy(), **about)
-        return galleries
+    def gallery(self, name: str) -> Gallery:
+        with Image.open(self.folder / f"{name}.png") as sheet:
+            return Gallery(sheet=sheet.copy(), **self.result["galleries"][name])

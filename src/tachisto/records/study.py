@@ -30,6 +30,13 @@ class Condition:
         values = list(self.by_seed(metric).values())
         return estimate(values) if values else None
 
+    def best_estimate(self, metric: str) -> Estimate | None:
+        """Over seeds; a single run gives its own interval over items, where it has one."""
+        found = self.estimate(metric)
+        if found and len(self.runs) == 1 and metric in self.runs[0].details.get("intervals", {}):
+            return Estimate(1, found.mean, None, *self.runs[0].details["intervals"][metric])
+        return found
+
     def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
         """A stored table's column `y` over seeds, for each value of its column `x`."""
         values = defaultdict(list)

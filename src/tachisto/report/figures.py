@@ -88,12 +88,12 @@ def draw_estimates(
     label: str,
     joined: bool = True,
 ) -> None:
-    errors = [np.nan if e.high is None else e.high - e.mean for e in found]
+    means = np.array([e.mean for e in found])
+    ends = np.array([[e.low for e in found], [e.high for e in found]], dtype=float)
+    errors = ((ends - means) * [[-1], [1]]).clip(min=0)
     bars = None if np.isnan(errors).all() else errors
     line = "-" if joined else "none"
-    ax.errorbar(
-        x, [e.mean for e in found], bars, label=label, capsize=3, linestyle=line, **look(index)
-    )
+    ax.errorbar(x, means, bars, label=label, capsize=3, linestyle=line, **look(index))
 
 
 def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
@@ -109,7 +109,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
     for ax, metric in zip(axes, metrics, strict=True):
         for index, (label, conditions) in enumerate(lines.items()):
             dodge = 0 if numeric else (index - (len(lines) - 1) / 2) * 0.4 / len(lines)
-            shown = [(c, found) for c in conditions if (found := c.estimate(metric))]
+            shown = [(c, found) for c in conditions if (found := c.best_estimate(metric))]
             x = [places[as_text(condition.values[axis])] + dodge for condition, _ in shown]
             draw_estimates(ax, x, [found for _, found in shown], index, label, joined=numeric)
             seeds = [
@@ -173,7 +173,7 @@ def gallery_figure(gallery: Gallery) -> Figure:
     columns, rows = gallery.columns, -(-len(gallery.captions) // gallery.columns)
     sheet = np.asarray(gallery.sheet.convert("RGB"))
     height, width = sheet.shape[0] // rows, sheet.shape[1] // columns
-    letters = max(width // 8, 8)
+    letters = max(width // 7, 8)
     captions = [
         [
             part

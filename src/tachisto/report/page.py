@@ -15,7 +15,15 @@ import yaml
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
 from tachisto.records.study import Condition, Study
-from tachisto.report import classification, detection, number_comparison, numerosity, search, text
+from tachisto.report import (
+    classification,
+    detection,
+    number_comparison,
+    numerosity,
+    retrieval,
+    search,
+    text,
+)
 from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
 from tachisto.report.text import Table
 
@@ -23,6 +31,7 @@ from tachisto.report.text import Table
 _OWN_SECTIONS: dict[str, Callable[[Study, list[Condition]], Iterator[Table | Plot]]] = {
     "classification": classification.sections,
     "detection": detection.sections,
+    "retrieval": retrieval.sections,
     "search": search.sections,
     "numerosity": numerosity.sections,
     "number_comparison": number_comparison.sections,
@@ -75,26 +84,33 @@ def write_report(study: Study) -> Report:
 
 
 def _sections(study: Study) -> Iterator[Table | Plot | None]:
+    finished = [condition for condition in study.conditions if condition.runs]
+    yield from _galleries(study, finished, opening=True)
+    yield from text.fact_tables(finished)
     yield text.summary_table(study, study.headline)
     yield text.published_table(study)
     if study.headline:
         yield from (axis_plot(study, axis, study.headline[:6]) for axis in study.axes)
     yield text.differences_table(study)
     yield learning_curves(study)
-    finished = [condition for condition in study.conditions if condition.runs]
     for kind, sections in _OWN_SECTIONS.items():
         if conditions := [c for c in finished if c.runs[0].result["kind"] == kind]:
             yield from sections(study, conditions)
-    yield from _galleries(study, finished)
+    yield from _galleries(study, finished, opening=False)
     every_metric = text.summary_table(study, study.metrics, "Every metric")
     every_metric.folded = True
     yield every_metric
     yield text.runs_table(study)
 
 
-def _galleries(study: Study, conditions: list[Condition]) -> Iterator[Plot]:
+def _galleries(study: Study, conditions: list[Condition], opening: bool) -> Iterator[Plot]:
     """Each condition's first seed, with a sheet that several conditions share shown once."""
-    stored = [(condition, condition.runs[0].galleries()) for condition in conditions]
+    stored = []
+    for condition in conditions:
+        run = condition.runs[0]
+        first = run.details.get("opening", [])
+        names = [name for name in run.result["galleries"] if (name in first) == opening]
+        stored.append((condition, {name: run.gallery(name) for name in names}))
     for name in dict.fromkeys(name for _, galleries in stored for name in galleries):
         sharing: dict[str, list[int]] = {}
         for index, (_, galleries) in enumerate(stored):
@@ -105,7 +121,7 @@ def _galleries(study: Study, conditions: list[Condition]) -> Iterator[Plot]:
             condition, galleries = stored[indices[0]]
             run, gallery = condition.runs[0], galleries[name]
             labels = "; ".join(stored[index][0].label for index in indices)
-            caption = (f"{labels}; " if study.axes else "") + f"seed {run.seed}"
+            caption = f"{labels}; " * (len(indices) < len(conditions)) + f"seed {run.seed}"
             file = name + f"_{indices[0] + 1}" * (len(sharing) > 1)
             private = run.details.get("private", True)
             yield Plot(file, gallery.title, gallery_figure(gallery), caption, private)

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.axes import value_on
-from tachisto.records.study import Study
+from tachisto.records.study import Condition, Study
 
 MISSING = "–"
 _FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*( to [-+0-9.]+)?|no variation")
@@ -53,11 +54,9 @@ def summary_table(study: Study, metrics: list[str], title: str = "Results") -> T
     for metric in metrics or [MISSING]:
         for condition in study.conditions:
             cells = [study.show(axis, value) for axis, value in condition.values.items()]
-            found = condition.estimate(metric)
-            if found and found.n == 1 and metric in condition.runs[0].details.get("intervals", {}):
-                details = condition.runs[0].details
-                found = Estimate(1, found.mean, None, *details["intervals"][metric])
-                sampled.add(details["intervals_over"])
+            found = condition.best_estimate(metric)
+            if found and found.n == 1 and found.low is not None:
+                sampled.add(condition.runs[0].details["intervals_over"])
             count = str(found.n if found else 0) + f" ({condition.failed} failed)" * bool(
                 condition.failed
             )
@@ -89,6 +88,8 @@ def differences_table(study: Study) -> Table:
             pair.verdict,
         ]
         for pair in sorted(study.comparisons(metric), key=lambda pair: study.axes.index(pair.axis))
+        # Such runs are compared by their items, in their own sections.
+        if pair.difference.n > 1 or "intervals" not in pair.first.runs[0].details
     ]
     header = ["at", "comparison", "seeds", "difference", "95% interval", "verdict"]
     first = 0 if len(study.axes) > 1 else 1
@@ -122,6 +123,17 @@ def published_table(study: Study) -> Table:
                 )
     header = ["condition", "metric", "measured", "95% interval", "published", "source"]
     return Table("Beside published results", header, rows)
+
+
+def fact_tables(conditions: list[Condition]) -> Iterator[Table]:
+    """What the runs found out about their data, once for each distinct set of facts."""
+    distinct: dict[str, Condition] = {}
+    for condition in conditions:
+        if facts := condition.runs[0].details.get("facts"):
+            distinct.setdefault(str(facts), condition)
+    for condition in distinct.values():
+        rows = [list(fact) for fact in condition.runs[0].details["facts"].items()]
+        yield Table("The data" + f" of {condition.label}" * (len(distinct) > 1), ["", ""], rows)
 
 
 def runs_table(study: Study) -> Table:

@@ -3,10 +3,13 @@
 import copy
 import inspect
 import json
+import logging
+import warnings
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer, seed_everything
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from tachisto.errors import InputError, unknown
 from tachisto.runs.targets import build
@@ -14,6 +17,7 @@ from tachisto.tasks.base import Task
 
 # By config: the latest models whose weights owe nothing to the seed.
 _pretrained: dict[str, Any] = {}
+_shared: dict[str, Any] = {}
 
 
 def _model(config: dict[str, Any]) -> Any:
@@ -28,17 +32,32 @@ def _model(config: dict[str, Any]) -> Any:
     return copy.deepcopy(_pretrained[key])
 
 
-def forget_models() -> None:
-    """Weights files may change between commands."""
+def forget_built() -> None:
+    """Weights and data may change between commands."""
+    _shared.clear()
     _pretrained.clear()
 
 
-def assemble(config: dict[str, Any]) -> tuple[Task, Any]:
+def make_data(config: dict[str, Any]) -> Any:
+    """The last source is used again if it is `shareable`, as in a sweep of models."""
+    key = json.dumps([config["data"], config["augment"], config["seed"]])
+    if key not in _shared:
+        _shared.clear()
+        augment = build(config["augment"])
+        data = build(
+            config["data"], seed=config["seed"], **({"augment": augment} if augment else {})
+        )
+        if not getattr(data, "shareable", False):
+            return data
+        _shared[key] = data
+    return _shared[key]
+
+
+def assemble(config: dict[str, Any], data: Any = None) -> tuple[Task, Any]:
     """A job's task and its data, set up and seeded."""
     seed_everything(config["seed"], verbose=False)
     model = _model(config["model"])
-    augment = build(config["augment"])
-    data = build(config["data"], seed=config["seed"], **({"augment": augment} if augment else {}))
+    data = data or make_data(config)
     # Again, so that nothing depends on whether the model was built just now or copied.
     seed_everything(config["seed"] ^ 0x5EED5EED, verbose=False)
     task = build(config["task"], model=model)
@@ -79,3 +98,11 @@ def make_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Trainer
     }
     resolved = {"accelerator": device, "precision": precision, "enable_progress_bar": False}
     return Trainer(**(defaults | settings | resolved), callbacks=callbacks)
+
+
+def quieten_libraries() -> None:
+    """Lightning's advice on workers, loggers and modes is about choices made here on purpose."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")

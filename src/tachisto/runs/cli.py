@@ -10,6 +10,7 @@ from tachisto.errors import InputError
 from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.process import heavy_imports
 from tachisto.runs.usage import usage
+from tachisto.runs.verbs import VERBS
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -18,7 +19,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Lets _target_ name a module in the working folder, from the installed command too.
     sys.path.append(str(Path.cwd()))
     try:
-        status = _predict(arguments[1:]) if arguments[:1] == ["predict"] else _study(arguments)
+        verb = VERBS.get(arguments[0]) if arguments else None
+        status = verb(f"{_program()} {arguments[0]}", arguments[1:]) if verb else _study(arguments)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         status = 2
@@ -56,19 +58,3 @@ def _study(arguments: list[str]) -> int:
     with heavy_imports():
         from tachisto.runs.sweep import run_jobs
     return 0 if run_jobs(jobs) else 1
-
-
-def _predict(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        f"{_program()} predict", description="Classify new images with a saved run; prints CSV."
-    )
-    parser.add_argument("run", help="a run's folder, or a study's if it holds one run")
-    parser.add_argument("images", nargs="+", help="image files, or folders to search for them")
-    flags = parser.parse_args(arguments)
-    with heavy_imports():
-        from tachisto.records.files import table_text
-        from tachisto.runs.predict import load_classifier
-
-    predictions = load_classifier(flags.run).predict(flags.images)
-    sys.stdout.write(table_text(vars(prediction) for prediction in predictions))
-    return 0

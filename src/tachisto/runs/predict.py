@@ -14,10 +14,10 @@ from tachisto.data.images import ImageFormat, decode, is_image, unreadable, visi
 from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.weights import read_state
-from tachisto.records.run import CHECKPOINT, RESULT, Run
+from tachisto.records.run import CHECKPOINT
+from tachisto.runs.stored import AnyPath, only_run, runs_in
 from tachisto.runs.targets import build
 
-AnyPath = str | PathLike[str]
 _BATCH = 16
 
 
@@ -75,12 +75,7 @@ def _find(places: Iterable[AnyPath]) -> list[Path]:
 
 def load_classifier(folder: AnyPath) -> SavedClassifier:
     """From a run's folder, or a study's if it holds one run. Needs neither data nor hub weights."""
-    folder = Path(folder).expanduser()
-    inside = sorted(result.parent for result in folder.glob(f"runs/*/{RESULT}"))
-    if len(inside) > 1:
-        listed = "\n".join(f"  {run}" for run in inside)
-        raise InputError(f"{folder} holds {len(inside)} runs. Name one of them:\n{listed}")
-    run = Run.load(inside[0] if inside else folder)
+    run = only_run(runs_in(folder))
     if run.result.get("kind") != "classification" or not (run.folder / CHECKPOINT).exists():
         raise InputError(f"{run.folder} holds no classifier. Name a finished classification run.")
     model = run.config["model"]

@@ -1,11 +1,7 @@
 """Runs a command's jobs in turn, then writes each study's tables and report."""
 
-import logging
 import sys
-import warnings
 from pathlib import Path
-
-from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import as_text
@@ -13,15 +9,15 @@ from tachisto.records.study import load_study
 from tachisto.report.mirror import Mirror
 from tachisto.report.page import write_report
 from tachisto.report.text import summary_text
-from tachisto.runs.build import assemble, forget_models, make_trainer
+from tachisto.runs.build import assemble, forget_built, make_trainer, quieten_libraries
 from tachisto.runs.job import run_job, study_lock
 from tachisto.runs.plan import Job
 
 
 def run_jobs(jobs: list[Job]) -> bool:
     """Whether every run finished."""
-    _quieten_libraries()
-    forget_models()
+    quieten_libraries()
+    forget_built()
     # One job of each condition is built first, so that a bad layer name or image stops them all.
     conditions = {fingerprint(job.config | {"seed": None}): job for job in jobs}
     for job in list(conditions.values())[:0:-1]:
@@ -66,11 +62,3 @@ def run_jobs(jobs: list[Job]) -> bool:
 
 def _say(*words: str) -> None:
     print(*words, file=sys.stderr)
-
-
-def _quieten_libraries() -> None:
-    """Lightning's advice on workers, loggers and modes is about choices made here on purpose."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", category=PossibleUserWarning)
-    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")

@@ -43,6 +43,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
             f"  {program} +experiment=NAME [KEY=VALUE ...]",
             f"  {program} -m +experiment=dots data.distortion=1,5,7.7 seed=0,1,2",
             f"  {program} predict RUN IMAGE_OR_FOLDER ...",
+            f"  {program} query RUN (--image FILE | --text SENTENCE)",
             _section("Experiments", catalogue.descriptions()),
             _section("Keys", keys),
             _section("Flags", flags),

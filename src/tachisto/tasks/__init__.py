@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "base": ["Task"],
         "classification": ["Classification"],
         "detection": ["Detection"],
+        "retrieval": ["Retrieval"],
         "search": ["Search"],
         "number_comparison": ["NumberComparison"],
         "numerosity": ["Numerosity"],

@@ -7,21 +7,29 @@ from numpy.typing import NDArray
 
 from tachisto.data.feature_cache import cached_features
 from tachisto.data.labelled import Split
+from tachisto.data.source import Rows
+from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.models.classifier import to_unit_range
-from tachisto.models.encoder import Encoder
+from tachisto.models.encoder import Encoder, describe
 from tachisto.models.winograd import each_image_alone
 
 
 class FrozenPart:
-    """At the trainer's precision and on its device, as a training step would run it."""
+    """At the trainer's precision and on its device, as a training step would run it.
 
-    def __init__(self, encoder: Encoder, trainer: Trainer) -> None:
+    With `whole`, all of the encoder is taken as frozen.
+    """
+
+    def __init__(self, encoder: Encoder, trainer: Trainer, whole: bool = False) -> None:
         self.device, self.precision = trainer.strategy.root_device, trainer.precision_plugin
         self.encoder = encoder.to(self.device)
+        self._run = encoder if whole else encoder.frozen_part
         noise = (encoder.probe() * 255).byte().permute(0, 2, 3, 1).contiguous().numpy()
         self.key = fingerprint(
-            encoder.frozen_fingerprint(),
+            describe(encoder.modules(), [*encoder.parameters(), *encoder.buffers()])
+            if whole
+            else encoder.frozen_fingerprint(),
             # Catches what a description cannot, such as a hook or a global setting.
             self(noise),
             [trainer.precision, self.device.type, torch.__version__, torch.get_num_threads()],
@@ -31,11 +39,9 @@ class FrozenPart:
         was_training = self.encoder.training
         self.encoder.eval()
         with torch.no_grad(), each_image_alone(), self.precision.forward_context():
-            frozen = self.encoder.frozen_part(
-                to_unit_range(torch.from_numpy(images).to(self.device))
-            )
+            frozen = self._run(to_unit_range(torch.from_numpy(images).to(self.device)))
         self.encoder.train(was_training)
-        return frozen.cpu().numpy()
+        return frozen.float().cpu().numpy()
 
     def attach(self, splits: list[Split]) -> None:
         """From now on these splits' batches carry features, where the disk has room for them."""
@@ -50,3 +56,22 @@ class FrozenPart:
         batches = np.array_split(split.rows, -(-len(split) // 16))
         features = np.concatenate([self(split.images[rows]) for rows in batches])
         return torch.from_numpy(features).to(self.device)
+
+
+class Described:
+    """A split's features by position, read from the cache as they are needed."""
+
+    def __init__(self, part: FrozenPart, split: Split) -> None:
+        part.attach([split])
+        if split.features is None:
+            raise InputError(
+                "The descriptors would fill more than half of the free disk. Choose a smaller "
+                "layer, or point TACHISTO_CACHE at a larger disk."
+            )
+        self.features, self.rows = split.features, split.rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, positions: Rows) -> NDArray[np.float32]:
+        return self.features[self.rows[positions]]

@@ -65,6 +65,7 @@ class AnnotatedPhotos(BoxedImages):
     `classes` restricts the scoring, and `rename` gives the file's classes the detector's names.
     """
 
+    shareable = True
     test: Photos
 
     @checked

@@ -6,27 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 from lxml import etree
 
 from tachisto.data.boxes.annotations import Annotations, Place
 from tachisto.data.images import visible_files
-from tachisto.data.tables import read_columns, to_flag, to_number
+from tachisto.data.tables import IMAGE_COLUMN, read_columns, to_flag, to_number
 from tachisto.data.text_files import JsonList, read_json, read_text
 from tachisto.errors import InputError
 
 _CORNERS, _SIDES = ("x1", "y1", "x2", "y2"), ("x", "y", "width", "height")
 _CSV_COLUMNS = {
-    "image": (
-        "file",
-        "file_name",
-        "image_name",
-        "image_file",
-        "image_path",
-        "path",
-        "photo",
-        "img",
-    ),
+    "image": IMAGE_COLUMN,
     "label": ("class", "class_name", "category", "object", "name"),
     "x1": ("xmin", "left"),
     "y1": ("ymin", "top"),
@@ -80,10 +72,6 @@ def _at(place: Place, into: Annotations) -> Iterator[None]:
         yield
     except InputError as fault:
         into.faults.add(place(), fault)
-    except KeyError as key:
-        into.faults.add(place(), f"It has no {key}.")
-    except (TypeError, AttributeError):
-        into.faults.add(place(), "It is not laid out as the format says.")
 
 
 def _line(file: Path, number: int | None) -> Place:
@@ -95,49 +83,66 @@ def _from_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
     return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]
 
 
+class CocoImage(msgspec.Struct):
+    id: int | str
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+
+
+class _CocoClass(msgspec.Struct):
+    id: int | str
+    name: str | int
+
+
+class _CocoBox(msgspec.Struct):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[float, float, float, float]
+    area: float | None = None
+    iscrowd: bool | None = None
+    difficult: bool | None = None
+
+
+class _Coco(msgspec.Struct):
+    images: list[CocoImage]
+    categories: list[_CocoClass]
+    annotations: list[_CocoBox]
+
+
 def _read_coco(file: Path, into: Annotations) -> None:
-    content = read_json(file)
-    parts = ("images", "categories", "annotations")
-    if not isinstance(content, dict) or any(not isinstance(content.get(p), list) for p in parts):
-        raise InputError(f"{file} is not a COCO instances file, which lists {', '.join(parts)}.")
+    remedy = "A COCO instances file lists images, categories and annotations with a bbox."
+    content = read_json(file, _Coco, remedy)
 
     def entries(part: str) -> Iterator[tuple[Place, Any]]:
         listed = JsonList(file, part)
-        return ((partial(listed.place, i), entry) for i, entry in enumerate(content[part]))
+        return ((partial(listed.place, i), entry) for i, entry in enumerate(getattr(content, part)))
 
     # COCO breaks ties between scores by the images' ids, so rows follow those.
-    images = list(entries("images"))
-    if all(isinstance(image, dict) and isinstance(image.get("id"), int) for _, image in images):
-        images.sort(key=lambda item: item[1]["id"])
-    for place, image in images:
+    for place, image in sorted(
+        entries("images"), key=lambda e: (isinstance(e[1].id, str), e[1].id)
+    ):
         with _at(place, into):
-            size = (to_number(image.get(side) or 0, side) for side in ("width", "height"))
-            row = into.photo(str(image["file_name"]), *size)
-            if image["id"] in into.image_ids or row != len(into.image_ids):
+            known = len(into.photos)
+            row = into.photo(image.file_name, image.width or 0, image.height or 0)
+            if image.id in into.image_ids or row < known:
                 raise InputError("This id or file is listed twice. Remove one entry.")
-            into.image_ids[image["id"]] = row
+            into.image_ids[image.id] = row
     for place, category in entries("categories"):
         with _at(place, into):
-            if category["id"] in into.class_ids:
+            if category.id in into.class_ids:
                 raise InputError("This id is listed twice. Remove one entry.")
-            into.class_ids[category["id"]] = into.label(str(category["name"]))
+            into.class_ids[category.id] = into.label(str(category.name))
     into.faults.refuse()
     for place, box in entries("annotations"):
         with _at(place, into):
-            for key, known in (("image_id", into.image_ids), ("category_id", into.class_ids)):
-                if box[key] not in known:
-                    raise InputError(f"{key} {box[key]!r} is not listed in the file. Add it.")
-            if not isinstance(box["bbox"], list) or len(box["bbox"]) != 4:
-                raise InputError(f"bbox is {box['bbox']}. Give [x, y, width, height].")
-            into.box(
-                place,
-                into.image_ids[box["image_id"]],
-                into.class_ids[box["category_id"]],
-                [to_number(value, "bbox") for value in box["bbox"]],
-                to_number(box["area"], "area") if box.get("area") else None,
-                to_flag(box.get("iscrowd"), "iscrowd"),
-                to_flag(box.get("difficult"), "difficult"),
-            )
+            if box.image_id not in into.image_ids:
+                raise InputError(f"image_id {box.image_id!r} is not among the images. Add it.")
+            if box.category_id not in into.class_ids:
+                raise InputError(f"category_id {box.category_id!r} is not a category. Add it.")
+            row, label = into.image_ids[box.image_id], into.class_ids[box.category_id]
+            flags = bool(box.iscrowd), bool(box.difficult)
+            into.box(place, row, label, box.bbox, box.area or None, *flags)
 
 
 def _read_voc(folder: Path, files: list[Path], into: Annotations) -> None:

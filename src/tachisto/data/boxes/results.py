@@ -1,10 +1,12 @@
 """Reads and writes detections in COCO's results form."""
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from tachisto.analysis.detection.boxes import Detections
@@ -13,7 +15,18 @@ from tachisto.data.boxes.names import class_key, coco_classes
 from tachisto.data.text_files import JsonList, read_json
 from tachisto.errors import InputError
 
-_FORM = '{"image_id": ..., "category_id": ..., "bbox": [x, y, width, height], "score": ...}'
+_REMEDY = (
+    'Give a list of {"image_id": ..., "category_id": ..., "bbox": [x, y, width, height], '
+    '"score": ...}, with no side below 0.'
+)
+
+
+class _Entry(msgspec.Struct, gc=False):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[float, float, float, float]
+    score: float
+    category_name: str = ""
 
 
 def read_results(
@@ -23,17 +36,17 @@ def read_results(
 
     `numbering` says what category numbers mean: "coco", or the names from 0 up.
     """
-    entries = read_json(file)
-    if not isinstance(entries, list):
-        raise InputError(f"{file} is not in COCO's results form, a list of {_FORM}.")
+    entries = read_json(file, list[_Entry], _REMEDY)
     place = JsonList(file).place
-    try:
-        images, categories, values = _columns(entries)
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise InputError(
-            f"{place(_first_malformed(entries))}: Give {_FORM}, in finite numbers and with no "
-            "side below 0."
-        ) from None
+    images = [entry.image_id for entry in entries]
+    categories = [entry.category_name or entry.category_id for entry in entries]
+    sides = itertools.chain.from_iterable(entry.bbox for entry in entries)
+    boxes = np.fromiter(sides, np.float64, 4 * len(entries)).reshape(-1, 4)
+    scores = np.array([entry.score for entry in entries])
+    if (
+        malformed := (boxes[:, 2:] < 0).any(axis=1) | ~np.isfinite(boxes.sum(axis=1) + scores)
+    ).any():
+        raise InputError(f"{place(int(malformed.argmax()))}: {_REMEDY}")
 
     def translate(keys: list[Any], meaning: Callable[[Any], int]) -> np.ndarray:
         known = {}
@@ -66,37 +79,12 @@ def read_results(
         names.append(meanings.get(key, str(key)))
         return len(names) - 1
 
-    found = Detections(
-        translate(images, image_row), translate(categories, label), values[:, :4], values[:, 4]
-    )
+    found = Detections(translate(images, image_row), translate(categories, label), boxes, scores)
     if len(found) and found.xywh.max() <= 1.01:
         raise InputError(f"The boxes of {file} are shares of the image. Give pixels.")
     if strays := int((found.image < 0).sum()):
         notes.append(f"{strays:,} detection(s) on images without annotations are left out.")
     return found[found.image >= 0], names, notes
-
-
-def _columns(entries: list[Any]) -> tuple[list[Any], list[Any], np.ndarray]:
-    images = [entry["image_id"] for entry in entries]
-    categories = [entry.get("category_name") or entry["category_id"] for entry in entries]
-    values = np.empty((len(entries), 5))
-    if entries:
-        boxes = np.array([entry["bbox"] for entry in entries], dtype=np.float64)
-        values[:, :4] = boxes.reshape(len(entries), 4)
-        values[:, 4] = [entry["score"] for entry in entries]
-    kinds = set(map(type, images)) | set(map(type, categories))
-    if kinds - {int, str} or not np.isfinite(values).all() or (values[:, 2:4] < 0).any():
-        raise ValueError
-    return images, categories, values
-
-
-def _first_malformed(entries: list[Any]) -> int:
-    for index, entry in enumerate(entries):
-        try:
-            _columns([entry])
-        except (KeyError, TypeError, ValueError, AttributeError):
-            return index
-    return 0
 
 
 def _meanings(

@@ -1,0 +1,9 @@
+_target_: tachisto.data.CaptionedImages
+root: ???
+annotations: ??? # COCO captions JSON, Flickr8k.token.txt, or a CSV of image and caption
+# A count or a share. null takes a listed split whole, or else 20% test, 10% val, the rest gallery.
+gallery_size: null
+val_size: null
+test_size: null
+order: random # or every_fifth, by name
+size: 256

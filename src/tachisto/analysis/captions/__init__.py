@@ -1,0 +1,1 @@
+"""Tokens, scores, consensus and search of captions."""

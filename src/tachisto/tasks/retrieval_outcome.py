@@ -1,0 +1,106 @@
+"""Turns borrowed captions into the metrics, tables and pictures that a run stores."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tachisto.analysis.captions.scores import (
+    SCORES,
+    Judge,
+    corpus_scores,
+    percentile_intervals,
+    resampled_scores,
+)
+from tachisto.analysis.captions.tokens import words
+from tachisto.data.captions import CaptionedImages
+from tachisto.records.files import rows_of
+from tachisto.records.outcome import Gallery, Outcome
+from tachisto.stimuli.draws import permutation
+
+NEIGHBOURS_SHOWN = 5
+_QUERIES_SHOWN, _SAMPLES, _SIDE = 4, 6, 170
+
+Neighbours = tuple[NDArray[np.int64], NDArray[np.float64]]
+
+
+def summarise(
+    data: CaptionedImages, borrowed: list[str], by_chance: list[str], neighbours: Neighbours | None
+) -> Outcome:
+    test, gallery = data.splits["test"], data.splits["gallery"]
+    judge = Judge(data.captions_of("test"))
+    own, chance = judge(borrowed), judge(by_chance)
+    names = [f"test/{score}" for score in SCORES]
+    values, resampled = corpus_scores(own), resampled_scores(own)
+    if borrowed is not by_chance:
+        names += [f"{name}_over_random" for name in names]
+        values = np.hstack([values, values - corpus_scores(chance)])
+        resampled = np.hstack([resampled, resampled - resampled_scores(chance)])
+    columns: dict[str, list[object]] = {
+        "image": [*test.names],
+        "own_caption": [*judge.first],
+        "borrowed_caption": [*borrowed],
+        "word_overlap": own[:, 0].round(6).tolist(),
+    }
+    galleries = {"samples": _samples(data)}
+    if neighbours:
+        galleries["neighbours"] = _queries(data, borrowed, neighbours[0])
+        for rank, (rows, distances) in enumerate(
+            zip(*(n.T[:NEIGHBOURS_SHOWN] for n in neighbours), strict=True), 1
+        ):
+            columns[f"neighbour_{rank}"] = [gallery.names[row] for row in rows]
+            columns[f"distance_{rank}"] = distances.round(6).tolist()
+    split = [{"image": n, "split": name} for name, part in data.splits.items() for n in part.names]
+    return Outcome(
+        "retrieval",
+        dict(zip(names, values.tolist(), strict=True)),
+        ["test/word_overlap", "test/bleu_1", "test/bleu_4"],
+        {"items": rows_of(columns), "split": split},
+        galleries,
+        {
+            "intervals": dict(zip(names, percentile_intervals(resampled), strict=True)),
+            "intervals_over": "queries",
+            "opening": ["samples"],
+            "facts": _facts(data),
+            "private": data.private,
+        },
+        data.notes,
+        {"tallies": own},
+    )
+
+
+def _facts(data: CaptionedImages) -> dict[str, str]:
+    lengths: list[int] = []
+    vocabulary: Counter[str] = Counter()
+    for caption in (c for split in data.splits for own in data.captions_of(split) for c in own):
+        own = words(caption)
+        lengths.append(len(own))
+        vocabulary.update(own)
+    sizes = [len(data.splits.get(name, ())) for name in ("gallery", "val", "test")]
+    return {
+        "Images: gallery / validation / test": " / ".join(f"{size:,}" for size in sizes),
+        "Captions": f"{len(lengths):,}, or {len(lengths) / sum(sizes):.1f} an image",
+        "Words a caption": f"{np.mean(lengths):.1f}, from {min(lengths)} to {max(lengths)}",
+        "Distinct words": f"{len(vocabulary):,}",
+        "Commonest words": ", ".join(f"{word} ({n:,})" for word, n in vocabulary.most_common(8)),
+        "One-word captions (kept)": f"{lengths.count(1):,}",
+    } | {name: f"{count:,}" for name, count in data.counts.items()}
+
+
+def _samples(data: CaptionedImages) -> Gallery:
+    gallery = data.splits["gallery"]
+    rows = gallery.rows[permutation(data.seed, "samples", len(gallery))[:_SAMPLES]]
+    captions = [data.captions[row][0] for row in rows]
+    return Gallery.of("Sample images", gallery.images[rows], captions, _SAMPLES, _SIDE)
+
+
+def _queries(data: CaptionedImages, borrowed: list[str], neighbours: NDArray[np.int64]) -> Gallery:
+    test, gallery = data.splits["test"], data.splits["gallery"]
+    rows, captions = [], []
+    for query in permutation(data.seed, "queries", len(test))[:_QUERIES_SHOWN]:
+        near = gallery.rows[neighbours[query, :NEIGHBOURS_SHOWN]]
+        rows += [test.rows[query], *near]
+        captions.append(f"QUERY: {data.captions[test.rows[query]][0]}\nBORROWS: {borrowed[query]}")
+        captions += [data.captions[row][0] for row in near]
+    title = "Random queries and their nearest gallery images"
+    return Gallery.of(title, test.images[np.array(rows)], captions, 1 + len(near), _SIDE)
