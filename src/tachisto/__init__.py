@@ -12,6 +12,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "errors": ["InputError"],
         "records.study": ["load_study"],
         "runs.query": ["load_retriever"],
+        "runs.export": ["export_trials"],
         "runs.predict": ["load_classifier"],
     },
 )

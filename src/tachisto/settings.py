@@ -17,6 +17,11 @@ from typing import Any, ParamSpec
 from tachisto.errors import InputError
 
 LEVELS = (0, 1, 2, 3, 4, 5, 6, 7.7, 8.6, 9.7)
+# As Hu and Nosofsky (2024) name them.
+NAMED_LEVELS = {"low": 4, "medium": 6, "high": 7.7}
+# The kinds of test trial in prototype learning; a training trial's kind is TRAINING.
+PATTERN_TYPES, TRAINING = ("old", "prototype", *NAMED_LEVELS), -1
+MAX_SESSION_TRIALS = 5000
 DISTANCES = ("correlation", "cosine", "euclidean")
 MAX_SIDE = 4096
 MAX_ITEMS = 10_000_000
@@ -188,6 +193,20 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["train_shapes", "train_displays"], _whole(2, MAX_ARRAYS)),
     **dict.fromkeys(["val_displays", "test_displays", "shapes_a_batch"], _whole(1, MAX_ARRAYS)),
     "vary": _MAPPING | _NULL,
+    # people
+    "PrototypeDesign.distortion": _one_of(*NAMED_LEVELS, "mixed") | _LEVEL,
+    "category_count": _whole(2, 20),
+    **dict.fromkeys(
+        ["PrototypeDesign.train_per_class", "PrototypeDesign.test_per_class"], _whole(1, 1000)
+    ),
+    "train_trials": _whole(2, MAX_SESSION_TRIALS),
+    "responses": _path("an existing file or folder", Path.exists),
+    "response_column": _TEXT | _NULL,
+    "sensitivity": _number(0, 10),
+    "rates": _list_of(_number(0, 1000), "a list of rates, such as [0.001,0.01]", 1, 20) | _NULL,
+    "folds": _whole(2, 1000),
+    "export.repeats": _whole(1, 20),
+    "LabNumber.train_images": _whole(20),
     # captions
     **dict.fromkeys(["gallery_size", "test_size"], _whole(1) | _SHARE | _NULL),
     "val_size": _whole(0) | _SHARE | _NULL,

@@ -9,6 +9,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "boxes.photos": ["AnnotatedPhotos"],
         "search": ["SearchDisplays"],
         "captions": ["CaptionedImages"],
+        "lab.sources": ["LabCategories", "LabNumber", "LabSearch"],
+        "sessions": ["PrototypeDesign", "RecordedSessions"],
         "dots": ["DotCategories"],
         "faces": ["Faces"],
         "folder": ["ImageFolder"],

@@ -1,11 +1,14 @@
 """Images with captions, divided into a gallery and queries."""
 
+import functools
 from collections import Counter, defaultdict
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from tachisto.analysis.captions.scores import Judge
+from tachisto.analysis.captions.tokens import words
 from tachisto.data.caption_files import read_captions
 from tachisto.data.finder import ImageFinder
 from tachisto.data.image_cache import load_images
@@ -85,6 +88,31 @@ class CaptionedImages(Source):
     def captions_of(self, split: str) -> list[list[str]]:
         return [self.captions[row] for row in self.splits[split].rows]
 
+    @functools.cached_property
+    def judge(self) -> Judge:
+        """Of the test images. Runs that share this source share its work."""
+        return Judge(self.captions_of("test"))
+
+    @functools.cached_property
+    def facts(self) -> dict[str, str]:
+        lengths: list[int] = []
+        vocabulary: Counter[str] = Counter()
+        for caption in (c for split in self.splits for own in self.captions_of(split) for c in own):
+            own = words(caption)
+            lengths.append(len(own))
+            vocabulary.update(own)
+        sizes = [len(self.splits.get(name, ())) for name in ("gallery", "val", "test")]
+        return {
+            "Images: gallery / validation / test": " / ".join(f"{size:,}" for size in sizes),
+            "Captions": f"{len(lengths):,}, or {len(lengths) / sum(sizes):.1f} an image",
+            "Words a caption": f"{np.mean(lengths):.1f}, from {min(lengths)} to {max(lengths)}",
+            "Distinct words": f"{len(vocabulary):,}",
+            "Commonest words": ", ".join(
+                f"{word} ({n:,})" for word, n in vocabulary.most_common(8)
+            ),
+            "One-word captions (kept)": f"{lengths.count(1):,}",
+        } | {name: f"{count:,}" for name, count in self.counts.items()}
+
     def _read(self, finder: ImageFinder) -> tuple[dict[str, list[str]], dict[str, str]]:
         read = read_captions(self.source)
         found = {given: finder.find(given) for given in dict(read.pairs) | read.splits}
@@ -92,8 +120,8 @@ class CaptionedImages(Source):
         for given, caption in read.pairs:
             if (name := found[given]) is None:
                 orphans.append(given)
-            elif words := caption.split():
-                by_image[name].append(" ".join(words))
+            elif caption.strip():
+                by_image[name].append(" ".join(caption.split()))
             else:
                 blank += 1
         if not by_image:

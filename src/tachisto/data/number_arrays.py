@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
 from tachisto.data.source import Source, batch_loader
@@ -18,6 +19,9 @@ SEVEN_SETS = NUMBER_SETS[:7]
 PAIRED_NUMBERS = (16, 20)
 COMPARISON_NUMBERS = range(5, 31)
 
+# Arrays to draw, or their images (n, height, width).
+Shown = Arrays | NDArray[np.uint8]
+
 
 class ArraySource(Source):
     private = False
@@ -30,11 +34,12 @@ class ArraySource(Source):
                 f"That is {total:,} arrays; a run takes {MAX_ARRAYS:,}. Ask for fewer."
             )
 
-    def loader(self, arrays: Arrays) -> DataLoader[Any]:
+    def loader(self, arrays: Shown) -> DataLoader[Any]:
         """Batches of (first row, uint8 images)."""
 
         def batch(start: int) -> tuple[int, torch.Tensor]:
-            images = number.draw_arrays(arrays[start : start + self.batch_size])
+            some = arrays[start : start + self.batch_size]
+            images = number.draw_arrays(some) if isinstance(some, Arrays) else some
             return start, torch.from_numpy(images[..., None])
 
         return batch_loader(batch, range(0, len(arrays), self.batch_size))

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tachisto.data.text_files import read_text
 from tachisto.errors import InputError
 
@@ -23,6 +26,15 @@ IMAGE_COLUMN = (
     "path",
     "photo",
     "img",
+)
+PERSON_COLUMN = (
+    "participant_id",
+    "subject",
+    "subject_id",
+    "subj",
+    "person",
+    "prolific_pid",
+    "run_id",
 )
 
 _SEPARATORS = ",;\t| "
@@ -43,6 +55,7 @@ class UserTable:
     header: list[str]
     # By the names that were asked for: the cells of each column that is there.
     columns: dict[str, list[str]]
+    rows: list[list[str]]
     lines: list[int]
 
     def place(self, row: int) -> str:
@@ -50,6 +63,15 @@ class UserTable:
 
     def cell(self, name: str, row: int) -> str:
         return self.columns[name][row] if name in self.columns else ""
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        cells, values = self.columns[name], {}
+        for cell in dict.fromkeys(cells):
+            try:
+                values[cell] = to_number(cell, name)
+            except InputError as fault:
+                raise InputError(f"{self.place(cells.index(cell))}: {fault}") from None
+        return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
 
 
 def read_columns(
@@ -97,7 +119,7 @@ def read_columns(
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
     columns = {name: [row[at].strip() for row in rows] for name, at in positions.items()}
-    return UserTable(path, header, columns, lines)
+    return UserTable(path, header, columns, rows, lines)
 
 
 def _reader(text: str, separator: str, strict: bool) -> Any:
@@ -120,6 +142,11 @@ def _find_header(text: str, spellings: dict[str, list[str]]) -> tuple[str, int, 
         return count > 1 and candidate[0] != " ", count
 
     return max(candidates, key=known, default=(",", 0, []))
+
+
+def is_blank(cell: str) -> bool:
+    """As PsychoPy, jsPsych, R and pandas write a missing value."""
+    return cell.casefold() in ("", "none", "null", "undefined", "na", "n/a", "nan")
 
 
 def to_number(cell: object, name: str) -> float:

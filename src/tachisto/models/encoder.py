@@ -68,6 +68,18 @@ class Encoder(nn.Module):
             images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
         return images
 
+    def shrink(self, images: Tensor) -> Tensor:
+        """uint8 (n, height, width, channels) at this model's size, as Pillow would resize them.
+
+        On a CPU that is several times faster than `conform` on floats.
+        """
+        planes = images.permute(0, 3, 1, 2)
+        if planes.shape[2:] == self.size:
+            return images
+        planes = planes if planes.device.type == "cpu" else planes.float()
+        planes = functional.interpolate(planes, self.size, mode="bilinear", antialias=True)
+        return (planes.round().byte() if planes.is_floating_point() else planes).permute(0, 2, 3, 1)
+
     def probe(self, count: int = 1) -> Tensor:
         """Noise images for dry runs, made without touching the global random state."""
         generator = torch.Generator().manual_seed(0)

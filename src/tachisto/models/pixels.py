@@ -38,6 +38,9 @@ class Pixels(Descriptor):
         super().__init__(size, channels, head)
         self.features, self.resample = channels * math.prod(self.size), resample
 
+    def shrink(self, images: Tensor) -> Tensor:
+        return images if self.resample == "nearest" else super().shrink(images)
+
     def conform(self, images: Tensor) -> Tensor:
         if self.resample == "nearest":
             images = functional.interpolate(images, self.size, mode="nearest-exact")

@@ -130,3 +130,20 @@ class FaceNet(SmallNetwork):
             | normalised_convolutions(channels, plan)
             | {"drop": nn.Dropout(0.3)}
         )
+
+
+class PatternNet(SmallNetwork):
+    """For black dots on white, a pixel each. Small enough that hundreds can learn side by side."""
+
+    own_size = 50
+    # White is zero, so that only the dots drive it.
+    centre, spread = 1.0, 0.1
+
+    def make_layers(self, channels: int) -> Layers:
+        return {
+            "blur": nn.AvgPool2d(4, stride=2, padding=1),
+            "conv1": nn.Conv2d(channels, 8, 5, stride=2, padding=2),
+            "relu1": nn.ReLU(),
+            "conv2": nn.Conv2d(8, 16, 3, stride=2, padding=1),
+            "relu2": nn.ReLU(),
+        }

@@ -12,6 +12,7 @@ import yaml
 from PIL import Image
 
 from tachisto.errors import InputError
+from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, read_table, write_table, write_whole
 from tachisto.records.outcome import Gallery, Outcome
 
@@ -32,8 +33,16 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def without_identifiers(config: dict[str, Any]) -> dict[str, Any]:
+    """For whatever is shown or sent: a response file is often named after its participant."""
+    if not (path := config["data"].get("responses")):
+        return config
+    return config | {"data": config["data"] | {"responses": f"withheld-{fingerprint(path)[:6]}"}}
+
+
 def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dict[str, Any]:
     """Everything but the seed that can change a run's numbers. Runs that share it are averaged."""
+    config = without_identifiers(config)
     settings = flatten({key: v for key, v in config.items() if key not in (*_PRESENTATION, "seed")})
     settings.pop("trainer.enable_progress_bar", None)
     # JSON tells 5 from 5.0, and a sweep should not.

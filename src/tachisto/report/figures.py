@@ -17,6 +17,7 @@ from tachisto.records.study import Condition, Study, is_number
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLACK = len(_COLOURS) - 1
 _MARKERS = "osD^v<>"
 
 STYLE: dict[Any, Any] = {
@@ -26,7 +27,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.titlesize": 10,
     "legend.frameon": False,
-    "savefig.dpi": 110,
+    "figure.dpi": 110,
     # A class named "$5 to $10" is not a formula.
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -82,7 +83,7 @@ def add_legend(figure: Figure, axes: Sequence[Axes]) -> None:
 
 def draw_estimates(
     ax: Axes,
-    x: Sequence[float] | np.ndarray,
+    x: Sequence[Any] | np.ndarray,
     found: Sequence[Estimate],
     index: int,
     label: str,
@@ -187,13 +188,13 @@ def gallery_figure(gallery: Gallery) -> Figure:
     tiles = sheet.reshape(rows, height, columns, width, 3)
     spaced = np.pad(tiles, [(0, 0), (0, below), (0, 0), (0, gap), (0, 0)], constant_values=255)
     picture = spaced.reshape(rows * (height + below), -1, 3)
-    dpi = STYLE["savefig.dpi"]
-    figure = Figure((picture.shape[1] / dpi, picture.shape[0] / dpi))
+    dpi = 96  # a browser's, so that it shows pixel for pixel
+    figure = Figure((picture.shape[1] / dpi, picture.shape[0] / dpi), dpi)
     ax = figure.add_axes((0, 0, 1, 1))
     ax.set_axis_off()
     ax.imshow(picture, interpolation="none")
     for index, lines in enumerate(captions):
         x = index % columns * (width + gap) + width / 2
         y = index // columns * (height + below) + height + 2
-        ax.text(x, y, "\n".join(lines), ha="center", va="top", fontsize=8)
+        ax.text(x, y, "\n".join(lines), ha="center", va="top", fontsize=8.5)
     return figure

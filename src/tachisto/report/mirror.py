@@ -119,7 +119,8 @@ class Mirror:
             init_timeout=20,
             x_save_requirements=False,
             x_disable_stats=self.mode != "online",
-            x_disable_meta=self.mode != "online",
+            # It holds the command line, and so perhaps a participant's name.
+            x_disable_meta=True,
         )
         about |= {key: self.settings[key] for key in ("project", "entity")}
         about["tags"] = [*self.settings["tags"], about["config"]["study"][:64]]

@@ -14,12 +14,15 @@ import yaml
 
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
+from tachisto.records.run import without_identifiers
 from tachisto.records.study import Condition, Study
 from tachisto.report import (
     classification,
     detection,
     number_comparison,
     numerosity,
+    people,
+    prototype,
     retrieval,
     search,
     text,
@@ -32,6 +35,8 @@ _OWN_SECTIONS: dict[str, Callable[[Study, list[Condition]], Iterator[Table | Plo
     "classification": classification.sections,
     "detection": detection.sections,
     "retrieval": retrieval.sections,
+    "prototype": prototype.sections,
+    "beside_people": people.sections,
     "search": search.sections,
     "numerosity": numerosity.sections,
     "number_comparison": number_comparison.sections,
@@ -76,7 +81,9 @@ def write_report(study: Study) -> Report:
             note for c in study.conditions for run in c.runs[:1] for note in run.result["notes"]
         ),
         sections=sections,
-        config=yaml.safe_dump(latest.config, sort_keys=False, allow_unicode=True),
+        config=yaml.safe_dump(
+            without_identifiers(latest.config), sort_keys=False, allow_unicode=True
+        ),
         provenance=yaml.safe_dump(latest.result["provenance"], sort_keys=False),
     )
     write_whole(study.folder / "report.html", page)

@@ -10,7 +10,7 @@ from tachisto.records.axes import value_on
 from tachisto.records.study import Condition, Study
 
 MISSING = "–"
-_FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*( to [-+0-9.]+)?|no variation")
+_FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*(\(?[-+0-9.]* to [-+0-9.]+\)?)?|no variation")
 
 
 @dataclass
@@ -40,6 +40,13 @@ def interval(low: float | None, high: float | None, signed: bool = False) -> str
     if low is not None and low == high:
         return "no variation"
     return MISSING if low is None else f"{number(low, signed)} to {number(high, signed)}"
+
+
+def with_interval(found: Estimate | None) -> str:
+    if found is None:
+        return MISSING
+    ends = f" ({found.low:.3f} to {found.high:.3f})" if found.low != found.high else ""
+    return f"{found.mean:.3f}{ends}"
 
 
 def _cells(found: Estimate | None) -> list[str]:

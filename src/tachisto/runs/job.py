@@ -13,7 +13,7 @@ from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
 from tachisto.records.outcome import Outcome
-from tachisto.records.run import CHECKPOINT, RESULT, Run, defining_settings
+from tachisto.records.run import CHECKPOINT, RESULT, Run, defining_settings, without_identifiers
 from tachisto.report.mirror import Mirror
 from tachisto.runs.build import assemble, make_trainer
 from tachisto.runs.plan import Job
@@ -37,7 +37,7 @@ def run_job(job: Job, mirror: Mirror) -> tuple[Run, bool]:
         if (folder / RESULT).exists() and (earlier := Run.load(folder)).finished:
             return earlier, True
         group = f"{_slug(job) or config['study']}-{condition[:6]}"
-        with mirror.job(folder, config, group) as live:
+        with mirror.job(folder, without_identifiers(config), group) as live:
             progress.listeners.append(live.log_epoch)
             outcome: Outcome | Exception
             try:
@@ -65,7 +65,7 @@ def _slug(job: Job) -> str:
     words = [
         f"{key.rpartition('.')[2]}-{short_text(job.overrides[key])}"
         for key in job.swept
-        if key != "seed"
+        if key not in ("seed", "data.responses")
     ]
     return re.sub(r"[^A-Za-z0-9._-]+", "-", "_".join(words))[:60]
 

@@ -9,8 +9,15 @@ from hydra.errors import HydraException
 
 from tachisto.errors import InputError
 
-PATH_KEYS = ("data.root", "data.annotations", "model.weights", "model.path", "output")
-_TEXT_KEYS = (*PATH_KEYS, "study", "description", "logger.project")
+PATH_KEYS = (
+    "data.root",
+    "data.annotations",
+    "data.responses",
+    "model.weights",
+    "model.path",
+    "output",
+)
+_TEXT_KEYS = (*PATH_KEYS, "study", "description", "logger.project", "data.response_column")
 
 
 @dataclass(frozen=True)

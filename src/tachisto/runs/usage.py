@@ -13,6 +13,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
     keys = {
         "data.root": "your folder of images",
         "data.annotations": "their boxes or captions",
+        "data.responses": "people's trials or responses",
         "data.classes": "score only these classes' boxes, such as [car]",
         "data.distortion": "Posner level: " + ", ".join(map(str, LEVELS)),
         "data.train_per_class": "training images a class: a count, or for folders a share",
@@ -44,6 +45,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
             f"  {program} -m +experiment=dots data.distortion=1,5,7.7 seed=0,1,2",
             f"  {program} predict RUN IMAGE_OR_FOLDER ...",
             f"  {program} query RUN (--image FILE | --text SENTENCE)",
+            f"  {program} export categories|search|comparison|connectedness|grouping FOLDER",
             _section("Experiments", catalogue.descriptions()),
             _section("Keys", keys),
             _section("Flags", flags),

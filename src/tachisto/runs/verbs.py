@@ -1,6 +1,7 @@
 """The commands beside running a study. Each imports what it needs only when it is called."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Callable
 
@@ -49,4 +50,30 @@ def _query(program: str, arguments: list[str]) -> int:
     return 0
 
 
-VERBS: dict[str, Callable[[str, list[str]], int]] = {"predict": _predict, "query": _query}
+def _export(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Write trials for people: PNG files and PsychoPy conditions files."
+    )
+    parser.add_argument("design", help="categories, search, comparison, connectedness or grouping")
+    parser.add_argument("folder", help="a new folder")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=3, help="scales the trials (default: 3)")
+    flags = parser.parse_args(arguments)
+    from tachisto.runs.export import export_trials
+
+    export = export_trials(flags.design, flags.folder, flags.seed, flags.repeats)
+    root = shlex.quote(f"data.root={export.folder}")
+    print(
+        f"Wrote {len(export.lists)} lists of {len(export.lists[0])} trials to {export.folder}. "
+        "Give participants the lists in turn, and keep trial_id in their data. Then:\n"
+        f"  {program.removesuffix(' export')} +experiment={export.experiment} {root} "
+        "data.responses=FILE_OR_FOLDER"
+    )
+    return 0
+
+
+VERBS: dict[str, Callable[[str, list[str]], int]] = {
+    "predict": _predict,
+    "query": _query,
+    "export": _export,
+}

@@ -9,6 +9,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "classification": ["Classification"],
         "detection": ["Detection"],
         "retrieval": ["Retrieval"],
+        "category_learning": ["PrototypeLearning", "Replay"],
+        "lab": ["NumberBesidePeople", "SearchBesidePeople"],
         "search": ["Search"],
         "number_comparison": ["NumberComparison"],
         "numerosity": ["Numerosity"],

@@ -11,7 +11,7 @@ from tachisto.data.boxes.boxed import BoxedSet
 from tachisto.records.files import Row, rows_of
 from tachisto.records.outcome import Gallery, Outcome
 
-_PICTURES, _SIDE = 12, 360
+_PICTURES, _SIDE = 12, 352
 _TRUE, _CORRECT, _WRONG, _IGNORED = "#F0E442", "#56B4E9", "#FF6A3D", "#BBBBBB"
 _SIDES = ("x", "y", "width", "height")
 

@@ -24,6 +24,7 @@ class FrozenPart:
     def __init__(self, encoder: Encoder, trainer: Trainer, whole: bool = False) -> None:
         self.device, self.precision = trainer.strategy.root_device, trainer.precision_plugin
         self.encoder = encoder.to(self.device)
+        self._whole = whole
         self._run = encoder if whole else encoder.frozen_part
         noise = (encoder.probe() * 255).byte().permute(0, 2, 3, 1).contiguous().numpy()
         self.key = fingerprint(
@@ -36,10 +37,13 @@ class FrozenPart:
         )
 
     def __call__(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        pixels = torch.from_numpy(images).to(self.device)
         was_training = self.encoder.training
         self.encoder.eval()
         with torch.no_grad(), each_image_alone(), self.precision.forward_context():
-            frozen = self._run(to_unit_range(torch.from_numpy(images).to(self.device)))
+            frozen = self._run(
+                to_unit_range(self.encoder.shrink(pixels) if self._whole else pixels)
+            )
         self.encoder.train(was_training)
         return frozen.float().cpu().numpy()
 

@@ -3,12 +3,13 @@
 import numpy as np
 import torch
 from lightning import Trainer
+from numpy.typing import NDArray
 
 from tachisto.analysis import number_choices
 from tachisto.analysis.findings import notes_by_layer, tables_by_layer
 from tachisto.analysis.number_probe import Positions
 from tachisto.analysis.tuning import Responses
-from tachisto.data.number_arrays import DeWindArrays
+from tachisto.data.number_arrays import DeWindArrays, Shown
 from tachisto.errors import InputError
 from tachisto.models.heads import fit_ridge
 from tachisto.records.outcome import Gallery, Outcome
@@ -29,8 +30,11 @@ class NumberComparison(Reading):
             raise InputError("This task needs data=dewind.")
         data.setup()
 
-    def conduct(self, trainer: Trainer, data: DeWindArrays) -> Outcome:
-        train, test = data.arrays["train"], data.arrays["test"]
+    def estimate(
+        self, trainer: Trainer, data: DeWindArrays, test: Shown
+    ) -> dict[str, NDArray[np.float64]]:
+        """By layer, log₂ of the number that the read-out sees in each of `test`."""
+        train = data.arrays["train"]
         used = {
             layer: np.sort(permutation(data.seed, "units", count)[:_MOST_UNITS])
             for layer, count in self.units.items()
@@ -51,7 +55,11 @@ class NumberComparison(Reading):
             estimates[layer][rows] = (sampled @ weight + bias)[:, 0].numpy()
 
         self.stream(trainer, data, test, read)
-        cues = measure_cues(test)
+        return estimates
+
+    def conduct(self, trainer: Trainer, data: DeWindArrays) -> Outcome:
+        test, used = data.arrays["test"], list(self.units)
+        estimates, cues = self.estimate(trainer, data, test), measure_cues(test)
         findings = {layer: number_choices.play(cues, estimates[layer], data.seed) for layer in used}
         items = [
             {"layer": layer, "index": index, "number": int(number), "estimate": float(2**estimate)}
@@ -70,7 +78,7 @@ class NumberComparison(Reading):
             _HEADLINE,
             tables_by_layer(findings) | {"items": items, "stimuli": cue_rows(data.arrays)},
             {"samples": samples},
-            {"layers": list(used), "private": False},
+            {"layers": used, "private": False},
             notes_by_layer(findings)
             + [
                 f"The read-out of {layer} uses {_MOST_UNITS:,} random units of its {count:,}."

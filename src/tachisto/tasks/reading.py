@@ -8,7 +8,7 @@ from lightning import Trainer
 from numpy.typing import NDArray
 
 from tachisto.analysis.tuning import Responses
-from tachisto.data.number_arrays import ArraySource
+from tachisto.data.number_arrays import ArraySource, Shown
 from tachisto.errors import InputError
 from tachisto.models.classifier import to_unit_range
 from tachisto.models.encoder import Encoder
@@ -32,9 +32,7 @@ class Reading(Task):
         self.model.requires_grad_(False).eval()
         self.units = {name: r.shape[1] for name, r in model.responses(model.probe()).items()}
 
-    def stream(
-        self, trainer: Trainer, data: ArraySource, arrays: Arrays, consume: Consumer
-    ) -> None:
+    def stream(self, trainer: Trainer, data: ArraySource, arrays: Shown, consume: Consumer) -> None:
         """One forward pass an image serves every layer, and no response is kept."""
         self._consume, self._seen = consume, 0
         trainer.test(self, data.loader(arrays), verbose=False)

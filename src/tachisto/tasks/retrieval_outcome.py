@@ -1,18 +1,14 @@
 """Turns borrowed captions into the metrics, tables and pictures that a run stores."""
 
-from collections import Counter
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tachisto.analysis.captions.scores import (
     SCORES,
-    Judge,
     corpus_scores,
     percentile_intervals,
     resampled_scores,
 )
-from tachisto.analysis.captions.tokens import words
 from tachisto.data.captions import CaptionedImages
 from tachisto.records.files import rows_of
 from tachisto.records.outcome import Gallery, Outcome
@@ -28,7 +24,7 @@ def summarise(
     data: CaptionedImages, borrowed: list[str], by_chance: list[str], neighbours: Neighbours | None
 ) -> Outcome:
     test, gallery = data.splits["test"], data.splits["gallery"]
-    judge = Judge(data.captions_of("test"))
+    judge = data.judge
     own, chance = judge(borrowed), judge(by_chance)
     names = [f"test/{score}" for score in SCORES]
     values, resampled = corpus_scores(own), resampled_scores(own)
@@ -61,30 +57,12 @@ def summarise(
             "intervals": dict(zip(names, percentile_intervals(resampled), strict=True)),
             "intervals_over": "queries",
             "opening": ["samples"],
-            "facts": _facts(data),
+            "facts": data.facts,
             "private": data.private,
         },
         data.notes,
         {"tallies": own},
     )
-
-
-def _facts(data: CaptionedImages) -> dict[str, str]:
-    lengths: list[int] = []
-    vocabulary: Counter[str] = Counter()
-    for caption in (c for split in data.splits for own in data.captions_of(split) for c in own):
-        own = words(caption)
-        lengths.append(len(own))
-        vocabulary.update(own)
-    sizes = [len(data.splits.get(name, ())) for name in ("gallery", "val", "test")]
-    return {
-        "Images: gallery / validation / test": " / ".join(f"{size:,}" for size in sizes),
-        "Captions": f"{len(lengths):,}, or {len(lengths) / sum(sizes):.1f} an image",
-        "Words a caption": f"{np.mean(lengths):.1f}, from {min(lengths)} to {max(lengths)}",
-        "Distinct words": f"{len(vocabulary):,}",
-        "Commonest words": ", ".join(f"{word} ({n:,})" for word, n in vocabulary.most_common(8)),
-        "One-word captions (kept)": f"{lengths.count(1):,}",
-    } | {name: f"{count:,}" for name, count in data.counts.items()}
 
 
 def _samples(data: CaptionedImages) -> Gallery:

@@ -109,10 +109,13 @@ class Search(Detection):
         self, trainer: Trainer, data: SearchDisplays, viewing: Viewing
     ) -> tuple[DisplaySet, Detections, float]:
         """Test displays, their detections, and the threshold from validation displays like them."""
+        test = data.sample(viewing, data.test_displays, "test")
+        return test, self.detect(trainer, data, test), self.threshold(trainer, data, viewing)
+
+    def threshold(self, trainer: Trainer, data: SearchDisplays, viewing: Viewing) -> float:
         val = data.sample(viewing, data.val_displays, "val")
         given = answers(val.truth, self.detect(trainer, data, val), len(val))
-        test = data.sample(viewing, data.test_displays, "test")
-        return test, self.detect(trainer, data, test), best_threshold(given.evidence, given.present)
+        return best_threshold(given.evidence, given.present)
 
     def learned_state(self) -> dict[str, Tensor]:
         return getattr(self.detector, "classifier", self.detector).state_dict()

@@ -3,15 +3,16 @@
 import re
 
 # Plain words and a last full stop, without the few words that NLTK splits, such as "cannot".
-_PLAIN = re.compile(r"(?!.*(?:cannot|gimme|gonna|gotta|lemme|wanna))([a-z ]*[a-z])( ?\.)?")
+_PLAIN = re.compile(r"([a-z ]*[a-z])( ?\.)?")
+_SPLIT_WORDS = frozenset(["cannot", "gimme", "gonna", "gotta", "lemme", "wanna"])
 
 
 def tokens(caption: str) -> list[str]:
     """NLTK's tokens of the lower-cased caption, punctuation included."""
     lowered = caption.lower()
     # Nine captions in ten are plain, and NLTK's thirty expressions would take longer than search.
-    if plain := _PLAIN.fullmatch(lowered):
-        return plain[1].split() + ["."] * bool(plain[2])
+    if (plain := _PLAIN.fullmatch(lowered)) and _SPLIT_WORDS.isdisjoint(own := plain[1].split()):
+        return own + ["."] * bool(plain[2])
     from nltk.tokenize import word_tokenize
 
     # Splitting into sentences first would need a download.
@@ -20,4 +21,4 @@ def tokens(caption: str) -> list[str]:
 
 def words(caption: str) -> list[str]:
     """The tokens without punctuation, as COCO's caption evaluation takes them."""
-    return [token for token in tokens(caption) if token.isalnum() or re.search(r"[^\W_]", token)]
+    return [token for token in tokens(caption) if token.isalnum() or any(map(str.isalnum, token))]

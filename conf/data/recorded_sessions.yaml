@@ -1,0 +1,2 @@
+_target_: tachisto.data.RecordedSessions
+responses: ??? # a table with a row a trial

@@ -1,0 +1,2 @@
+defaults: [resnet18_readout, _self_]
+weights: random

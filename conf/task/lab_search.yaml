@@ -1,0 +1,2 @@
+defaults: [search, _self_]
+_target_: tachisto.tasks.SearchBesidePeople

@@ -1,0 +1,2 @@
+_target_: tachisto.tasks.PrototypeLearning
+rates: null # a network's learning rates to choose from

@@ -1,0 +1,3 @@
+_target_: tachisto.tasks.Replay
+rates: null # a network's learning rates to choose from
+folds: 5

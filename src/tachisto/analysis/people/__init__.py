@@ -1,0 +1,1 @@
+"""People and observers on the same trials, through the same fits."""

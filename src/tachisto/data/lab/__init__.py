@@ -1,0 +1,1 @@
+"""Trial lists that go out to a lab, and the responses that come back."""

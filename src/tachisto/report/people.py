@@ -1,0 +1,93 @@
+"""The report's sections for observers that took the same trials as people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+
+from tachisto.analysis.people.comparison import OBSERVER, PEOPLE
+from tachisto.analysis.statistics import Estimate
+from tachisto.records.files import Row
+from tachisto.records.study import Condition, Study
+from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, look, panels
+from tachisto.report.text import Table, number, with_interval
+
+# Title, and the labels of x and y.
+_PLOTS = {
+    "types": ("Test accuracy by pattern type", "pattern type", "accuracy"),
+    "learning": ("Learning curves", "training trial", "accuracy"),
+    "left": ("Which side has more?", "log₂ of left over right", "share choosing left"),
+    "standard": ("Psychometric curves", "plain dots", "share choosing the standard"),
+    "shapes": ("Search against the number of shapes", "shapes", ""),
+}
+
+
+def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
+    by_people = defaultdict(list)
+    for condition in conditions:
+        by_people[condition.runs[0].settings["data.fingerprint"]].append(condition)
+    for index, group in enumerate(by_people.values()):
+        names = [condition.label if study.axes else "observer" for condition in group]
+        yield _measures(group, names, grouped=False)
+        yield from _plots(group, names, f"_{index + 1}" * bool(index))
+        yield _measures(group, names, grouped=True)
+    rows = [
+        [condition.label, f"{row['fold']:g}", f"{list(row)[1]} {list(row.values())[1]:g}"]
+        + [number(row[name]) for name in ("decisiveness", "lapse")]
+        for condition in conditions
+        for row in condition.runs[0].table("parameters")
+    ]
+    header = ["observer", "fold", "setting", "decisiveness", "lapse"]
+    note = "For the first seed. Each fold's were fitted on the people of the other folds."
+    yield Table("Fitted parameters", header, rows, note, folded=True)
+
+
+def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> Table:
+    first = conditions[0]
+    measures = dict.fromkeys(m.partition("/")[2] for c in conditions for m in c.runs[0].metrics)
+    # The people are the same whatever the seed, so their interval is the run's own.
+    people = Condition(first.values, "", first.runs[:1], 0)
+    rows = [
+        [
+            measure.replace("_", " ").replace("/", ": "),
+            with_interval(people.best_estimate(f"{PEOPLE}/{measure}")),
+            *(with_interval(c.best_estimate(f"{OBSERVER}/{measure}")) for c in conditions),
+        ]
+        for measure in measures
+        if ("/" in measure) == grouped
+    ]
+    seeds = " With several seeds, an observer's interval is over those." * (len(first.runs) > 1)
+    note = f"95% intervals in brackets.{seeds} {first.runs[0].details['method']}"
+    title = "The same by group" if grouped else "Beside people"
+    return Table(title, ["measure", "people", *names], rows, note * (not grouped))
+
+
+def _plots(conditions: list[Condition], names: list[str], suffix: str) -> Iterator[Plot]:
+    stored = [condition.runs[0].table("points") for condition in conditions]
+    series = [("people", BLACK, [row for row in stored[0] if row["who"] == PEOPLE])] + [
+        (name, index, [row for row in rows if row["who"] == OBSERVER])
+        for index, (name, rows) in enumerate(zip(names, stored, strict=True))
+    ]
+    for plot in dict.fromkeys(row["plot"] for row in stored[0]):
+        title, x, y = _PLOTS[plot]
+        titles = list(dict.fromkeys(row["panel"] for row in stored[0] if row["plot"] == plot))
+        many = len(titles) > 4
+        figure, axes = panels(len(titles), *((3.6, 2.6) if many else (5.2, 3.3)), columns=2 + many)
+        for ax, panel in zip(axes, titles, strict=True):
+            for label, index, rows in series:
+                _draw(
+                    ax, [r for r in rows if (r["plot"], r["panel"]) == (plot, panel)], index, label
+                )
+            ax.set(title=panel or "", xlabel=x, ylabel=y)
+        add_legend(figure, axes)
+        yield Plot(plot + suffix, title, figure, "With 95% intervals; observers of the first seed.")
+
+
+def _draw(ax: Axes, rows: list[Row], index: int, label: str) -> None:
+    fit, data = ([row for row in rows if (row["style"] == "fit") == kind] for kind in (True, False))
+    if data:
+        found = [Estimate(1, row["mean"], None, row["low"], row["high"]) for row in data]
+        joined = data[0]["style"] == "joined"
+        draw_estimates(ax, [row["x"] for row in data], found, index, label, joined)
+    if fit:
+        ax.plot(*([row[name] for row in fit] for name in ("x", "mean")), color=look(index)["color"])

@@ -1,0 +1,45 @@
+"""The outcome that every comparison with people's trials shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison
+from tachisto.data.lab.responses import Responses
+from tachisto.data.source import Source
+from tachisto.records.outcome import Outcome
+
+_STIMULUS_GROUPS = 20
+
+
+def beside_people(
+    comparison: Comparison, headline: list[str], intervals_over: str, method: str, data: Source
+) -> Outcome:
+    shown = [f"{who}/{name}" for name in headline for who in (OBSERVER, PEOPLE)]
+    return Outcome(
+        "beside_people",
+        comparison.metrics,
+        [name for name in shown if name in comparison.metrics],
+        {"points": comparison.points},
+        details={
+            "intervals": comparison.intervals,
+            "intervals_over": intervals_over,
+            "method": method,
+            "private": False,
+        },
+        notes=list(data.notes),
+    )
+
+
+def independent_groups(
+    responses: Responses, stimuli: NDArray[np.str_]
+) -> dict[str, NDArray[np.intp]]:
+    """The units that intervals are over: people, or where there is one observer, stimuli."""
+    by_stimulus = np.unique(stimuli, return_inverse=True)[1] % _STIMULUS_GROUPS
+    several = len(set(responses.person)) > 1
+    return {PEOPLE: responses.person if several else by_stimulus, OBSERVER: by_stimulus}
+
+
+GROUPS_NOTE = (
+    "Trials are pooled. Intervals are from the jackknife: over people, and for the observer or a "
+    "single person over twenty groups of stimuli."
+)
