@@ -11,6 +11,7 @@ from PIL import Image
 
 from tachisto.runs.cli import main
 from tachisto.runs.verbs import VERBS
+from tachisto.stimuli.prototypes import sample_session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -160,3 +161,33 @@ def album(tmp_path):
         lines += [f"{index:02}.png,A {word} {kind}." for kind in (f"thing{index}", "wall at night")]
     (tmp_path / "captions.csv").write_text("\n".join(lines))
     return root
+
+
+def write_sessions(path, people=4, seed=0):
+    """Short sessions, laid out as Hu and Nosofsky's; people are right four times in five."""
+    rng = np.random.default_rng(seed)
+    header = ["subject", "condition", "phase", "trial", "pattern_type", "category", "response"]
+    rows = [header + [f"{axis}{dot}" for dot in range(1, 10) for axis in "xy"]]
+    for person in range(people):
+        condition = ["low", "high"][person % 2]
+        session = sample_session(condition, 3, 3, 9 + person, 1, person)
+        for trial, (points, label, kind, _) in enumerate(zip(*vars(session).values(), strict=True)):
+            response = (label + (rng.random() > 0.8)) % 3 + 1
+            about = [f"Zelda{person // 2}", condition, 1 + (kind >= 0), trial, max(kind, 0) + 1]
+            rows.append([*about, label + 1, response, *(points.ravel() - 25)])
+    path.write_text("\n".join(",".join(map(str, row)) for row in rows))
+    return path
+
+
+def write_responses(path, export, respond, people=2):
+    """A plain response file. `respond(person, trial)` gives a key."""
+    lines = ["participant,trial_id,response"]
+    for person in range(people):
+        for trial in export.lists[person % len(export.lists)]:
+            lines.append(f"Zelda{person},{trial['trial_id']},{respond(person, trial)}")
+    path.write_text("\n".join(lines))
+    return path
+
+
+def rightly(person, trial):
+    return trial["correct_key"] or "f"

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from conftest import TINY_PROBE, TINY_SEARCH, make_folder
+from conftest import TINY_PROBE, TINY_SEARCH, make_folder, rightly, write_responses, write_sessions
 from test_faces import write_yale
 
+from tachisto import export_trials
 from tachisto.data import Faces
 from tachisto.models import HuggingFace, Timm
 from tachisto.runs.catalogue import Catalogue
@@ -14,38 +15,45 @@ from tachisto.runs.plan import plan
 ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
 
 
+def debug_size(name, folder):
+    """Overrides that make an experiment take a second, with its files written into `folder`."""
+    if name.startswith("lab_"):
+        design = name.removeprefix("lab_").replace("number", "connectedness")
+        export = export_trials(design, folder / "export", repeats=1)
+        responses = write_responses(folder / "responses.csv", export, rightly)
+        return [f"data.root={export.folder}", f"data.responses={responses}"] + {
+            "categories": ["model=exemplar,untrained_readout"],
+            "search": [key for key in TINY_SEARCH if "test_displays" not in key],
+            "connectedness": ["model=alexnet_untrained", "model.size=67", "data.train_images=30"],
+        }[design]
+    if name.startswith("numerosity"):
+        sizes = ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
+        return ["model=alexnet_untrained", "model.size=67", *sizes]
+    if name == "detect":
+        files = [f"data.root={folder / 'street'}", f"data.annotations={folder / 'boxes.csv'}"]
+        options = "model.options={min_size:64,rpn_post_nms_top_n_test:20}"
+        return [*files, "model.weights=random", options]
+    if name == "retrieval":
+        files = [f"data.root={folder / 'album'}", f"data.annotations={folder / 'captions.csv'}"]
+        return [*files, "model=typical,gist"]
+    if name == "dots_search":
+        return [*TINY_SEARCH, "data.vary={distortion:null,total_shapes:null}"]
+    if name == "dots_replay":
+        return [f"data.responses={write_sessions(folder / 'trials.csv')}", "model=pattern_net"]
+    small = ["trainer.max_epochs=1", "data.train_per_class=3", "data.test_per_class=2"]
+    if name == "dots_prototype":
+        return [*small, "data.train_trials=9", "model=prototype,pattern_net"]
+    if name.startswith("dots"):
+        return [*small, "data.val_per_class=2"]
+    if name.startswith("faces"):
+        return [*small, f"data.root={write_yale(folder / 'yale')}", "model=face_net"]
+    model = "model.name=test_vit" if name == "scenes_modern" else "model.size=70"
+    return [*small, f"data.root={make_folder(folder / 'photos')}", "model.weights=random", model]
+
+
 @pytest.mark.parametrize("name", Catalogue().groups["experiment"])
 def test_every_experiment_runs(command, tmp_path, street, album, name):
-    small = [
-        f"+experiment={name}",
-        "seed=0",
-        "trainer.max_epochs=1",
-        "data.train_per_class=3",
-        "data.test_per_class=2",
-    ]
-    if name.startswith("numerosity"):
-        small = [*small[:2], "model=alexnet_untrained", "model.size=67"]
-        small += (
-            ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
-        )
-    elif name == "detect":
-        small = [*small[:2], f"data.root={street}", f"data.annotations={tmp_path / 'boxes.csv'}"]
-        small += ["model.weights=random", "model.options={min_size:64,rpn_post_nms_top_n_test:20}"]
-    elif name == "retrieval":
-        small = [*small[:2], f"data.root={album}", f"data.annotations={tmp_path / 'captions.csv'}"]
-        small += ["model=typical,gist"]
-    elif name == "dots_search":
-        small = [*small[:2], *TINY_SEARCH, "data.vary={distortion:null,total_shapes:null}"]
-    elif name.startswith("dots"):
-        small += ["data.val_per_class=2"]
-    elif name.startswith("faces"):
-        small += [f"data.root={write_yale(tmp_path / 'yale')}", "model=face_net"]
-    else:
-        small += [
-            f"data.root={make_folder(tmp_path / 'photos')}",
-            "model.weights=random",
-        ]
-        small += ["model.size=70"] if name != "scenes_modern" else ["model.name=test_vit"]
+    small = [f"+experiment={name}", "seed=0", *debug_size(name, tmp_path)]
     done = command(*small)
     assert len(done.results) == len(plan(small, False, Catalogue()))
     assert all(result["headline"][0] in result["metrics"] for result in done.results)

@@ -98,7 +98,9 @@ def test_a_cut_off_entry_is_filled_again():
     images = np.arange(40, dtype=np.uint8).reshape(40, 1, 1, 1)
     split = Split(images, np.arange(40), np.zeros(40), [])
     for _ in range(2):
-        found = feature_cache.cached_features(split, lambda x: x[:, 0, 0] * np.float32(2), (1,), "")
+        found = feature_cache.cached_features(
+            [split], lambda x: x[:, 0, 0] * np.float32(2), (1,), ""
+        )
         assert found[:, 0].tolist() == list(range(0, 80, 2))
         (values,) = cache_root().glob("features/*/values")
         values.write_bytes(bytes(8))

@@ -96,9 +96,9 @@ def load(folder, monkeypatch):
     """Loads the folder; returns the pixels and the files that had to be decoded."""
     decoded = []
 
-    def counting(path, target):
+    def counting(path, *rest):
         decoded.append(path)
-        return decode(path, target)
+        return decode(path, *rest)
 
     def run():
         decoded.clear()

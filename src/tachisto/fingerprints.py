@@ -1,5 +1,6 @@
 """Short hashes that tell whether data, weights or code have changed."""
 
+import functools
 import inspect
 import json
 import sys
@@ -11,13 +12,16 @@ from typing import Any
 import numpy as np
 import xxhash
 
+# Naming a dtype takes longer than hashing an image.
+_name = functools.cache(str)
+
 
 def fingerprint(*parts: Any) -> str:
     """Hash arrays, bytes and JSON-like values to 16 hex digits."""
     digest = xxhash.xxh3_64()
     for part in parts:
         if isinstance(part, np.ndarray):
-            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(f"{_name(part.dtype)}{part.shape}".encode())
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         elif isinstance(part, bytes):
             digest.update(part)

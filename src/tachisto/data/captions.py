@@ -1,6 +1,7 @@
 """Images with captions, divided into a gallery and queries."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from tachisto.analysis.captions.scores import Judge
-from tachisto.analysis.captions.tokens import words
 from tachisto.data.caption_files import read_captions
 from tachisto.data.finder import ImageFinder
 from tachisto.data.image_cache import load_images
@@ -26,6 +26,7 @@ _SPLITS = ("test", "val", "gallery")
 _DEFAULT_SHARES = {"test": 0.2, "val": 0.1}
 # Pixels by which the channels of a grey picture may differ after JPEG.
 _GREY_LEVELS = 2
+_WORD = re.compile(r"[\w']+")
 
 Amount = int | float | None
 
@@ -98,7 +99,7 @@ class CaptionedImages(Source):
         lengths: list[int] = []
         vocabulary: Counter[str] = Counter()
         for caption in (c for split in self.splits for own in self.captions_of(split) for c in own):
-            own = words(caption)
+            own = _WORD.findall(caption.lower())
             lengths.append(len(own))
             vocabulary.update(own)
         sizes = [len(self.splits.get(name, ())) for name in ("gallery", "val", "test")]

@@ -20,12 +20,13 @@ _BATCH = 16
 
 
 def cached_features(
-    split: Split, encode: Encode, shape: tuple[int, ...], key: str
+    splits: list[Split], encode: Encode, shape: tuple[int, ...], key: str
 ) -> RowFile | None:
-    """`encode`'s output by row of `split.images`, filled in for the split's own rows.
+    """`encode`'s output by row of the splits' common images, filled in for their own rows.
 
     None where that would take more than half of the free disk.
     """
+    split, wanted = splits[0], np.concatenate([split.rows for split in splits])
     count, row_bytes = len(split.images), 4 * math.prod(shape)
     with claimed_entry("features", split.source, key) as entry:
         values_file, done_file = entry / "values", entry / "done"
@@ -35,7 +36,7 @@ def cached_features(
             with values_file.open("wb") as values:
                 values.truncate(count * row_bytes)
         done = np.fromfile(done_file, dtype=np.bool_)
-        missing = np.unique(split.rows[~done[split.rows]])
+        missing = np.unique(wanted[~done[wanted]])
         if len(missing) * row_bytes > shutil.disk_usage(entry).free / 2:
             return None
         starts = range(0, len(missing), _BATCH)

@@ -91,12 +91,15 @@ def _write(
                     images.append(earlier.pixels[known[stamps[row]]])
                     contents[row] = earlier.contents[known[stamps[row]]]
                 else:
-                    images.append(decode(files[row], target))
-                    contents[row] = fingerprint(files[row].read_bytes())
+                    content = files[row].read_bytes()
+                    images.append(decode(files[row], target, content))
+                    contents[row] = fingerprint(content)
                 digests[row] = fingerprint(images[-1])
                 cv2.resize(images[-1], _SKETCH, sketches[row], interpolation=cv2.INTER_AREA)
             except InputError as fault:
                 faults.append(str(fault))
+            except OSError as error:
+                faults.append(f"{files[row]}: {error.strerror}")
         return images
 
     partial = entry / "pixels.partial"

@@ -72,11 +72,14 @@ def visible_files(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     """Raises InputError, with the file's name and fault, for a file that cannot be read."""
     try:
         # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
-        with path.open("rb") as file, Image.open(file, formats=_PILLOW_FORMATS) as image:
+        with (
+            io.BytesIO(content) if content else path.open("rb") as file,
+            Image.open(file, formats=_PILLOW_FORMATS) as image,
+        ):
             yield image
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: not a {FORMAT_NAMES} image") from error
@@ -84,8 +87,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: {error}") from error
 
 
-def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
-    with _opened(path) as image:
+def decode(path: Path, target: ImageFormat, content: bytes | None = None) -> NDArray[np.uint8]:
+    """`content` saves reading a file that has been read already."""
+    with _opened(path, content) as image:
         # A large JPEG decodes several times faster at a fraction of its size.
         least = 2 * max(target.height, target.width)
         image.draft(None, (least, least))
@@ -122,15 +126,16 @@ def _to_array(image: Image.Image, target: ImageFormat) -> NDArray[np.uint8]:
     profile = image.info.get("icc_profile")
     image = _opaque(_eight_bit(image))
     size = target.width, target.height
-    if target.resize == "crop":
+    if image.size != size and target.resize == "crop":
         image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
-    else:
+    elif image.size != size:
         image = image.resize(size, Image.Resampling.BILINEAR)
     if profile and image.mode != "L":
         # Viewers ignore a profile that they cannot use.
         with contextlib.suppress(ImageCms.PyCMSError, OSError):
             image = _to_srgb(profile, image.mode).apply(image)
-    return np.asarray(image.convert("L" if target.grey else "RGB")).reshape(target.shape)
+    mode = "L" if target.grey else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(target.shape)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -27,8 +27,8 @@ class RowFile:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: ArrayLike) -> NDArray[Any]:
-        rows = np.asarray(rows)
+    def __getitem__(self, rows: ArrayLike | slice) -> NDArray[Any]:
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         values = np.empty((rows.size, *self.shape[1:]), self.dtype)
         with self._lock:
             for row, out in zip(rows.ravel().tolist(), values, strict=True):

@@ -144,6 +144,7 @@ class OwnNetworks(CategoryLearner):
 
     def __init__(self, encoder: Encoder, categories: int) -> None:
         super().__init__()
+        encoder.channels_last = False  # vmap knows no other layout
         self.network = Classifier(encoder, categories).eval()
 
     def people_at_once(self, trials: int, settings: int) -> int:
@@ -151,7 +152,11 @@ class OwnNetworks(CategoryLearner):
         return _VALUES_AT_ONCE // (settings * values + trials * GRID**2 // 4)
 
     def forward(self, points: Tensor, taught: Tensor, settings: Tensor) -> Tensor:
-        start = {n: p.detach() for n, p in self.network.named_parameters() if p.requires_grad}
+        start = {
+            n: p.detach().contiguous()
+            for n, p in self.network.named_parameters()
+            if p.requires_grad
+        }
         rates = settings.repeat_interleave(len(points))
         # Adam ignores a gradient's scale, so one optimiser can serve every rate in these units.
         moves = {n: p.new_zeros(len(rates), *p.shape).requires_grad_() for n, p in start.items()}

@@ -82,7 +82,8 @@ class Retriever:
         trainer = make_trainer(self.run.config["trainer"] | {"accelerator": "auto"}, [])
         part = FrozenPart(task.encoders[method["descriptor"]], trainer, whole=True)
         test = self.data.splits["test"]
-        return part, Described(part, Split(test.images, self.rows, self.rows, [], test.source))
+        part.attach([everything := Split(test.images, self.rows, self.rows, [], test.source)])
+        return part, Described(everything)
 
 
 def load_retriever(folder: AnyPath) -> Retriever:

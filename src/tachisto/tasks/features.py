@@ -50,8 +50,12 @@ class FrozenPart:
     def attach(self, splits: list[Split]) -> None:
         """From now on these splits' batches carry features, where the disk has room for them."""
         shape = self(splits[0].images[splits[0].rows[:1]]).shape[1:]
-        for split in splits:
-            split.features = cached_features(split, self, shape, self.key)
+        for source in dict.fromkeys(split.source for split in splits):
+            # Together, so that one pass reads their images in order.
+            own = [split for split in splits if split.source == source]
+            features = cached_features(own, self, shape, self.key)
+            for split in own:
+                split.features = features
 
     def gather(self, split: Split) -> torch.Tensor:
         """All of a split's features at once, for what is fitted in closed form."""
@@ -65,8 +69,7 @@ class FrozenPart:
 class Described:
     """A split's features by position, read from the cache as they are needed."""
 
-    def __init__(self, part: FrozenPart, split: Split) -> None:
-        part.attach([split])
+    def __init__(self, split: Split) -> None:
         if split.features is None:
             raise InputError(
                 "The descriptors would fill more than half of the free disk. Choose a smaller "

@@ -97,9 +97,10 @@ class Retrieval(Task):
                 best = max(tried, key=lambda row: row[self.choose_by])
                 method = Method(*(best[name] for name in Method._fields))
             part = FrozenPart(self.encoders[method.descriptor], trainer, whole=True)
+            part.attach([data.splits["test"], data.splits["gallery"]])
             neighbours = nearest(
-                Described(part, data.splits["test"]),
-                Described(part, data.splits["gallery"]),
+                Described(data.splits["test"]),
+                Described(data.splits["gallery"]),
                 max(method.k, NEIGHBOURS_SHOWN),
                 method.distance,
                 part.device,
@@ -127,7 +128,8 @@ class Retrieval(Task):
         judge = Judge(data.captions_of("val"))
         for name, encoder in self.encoders.items():
             part = FrozenPart(encoder, trainer, whole=True)
-            val, gallery = (Described(part, data.splits[split]) for split in ("val", "gallery"))
+            part.attach([data.splits["val"], data.splits["gallery"]])
+            val, gallery = (Described(data.splits[split]) for split in ("val", "gallery"))
             for distance in self.distances:
                 neighbours, _ = nearest(val, gallery, max(self.pool_sizes), distance, part.device)
                 for k in self.pool_sizes:

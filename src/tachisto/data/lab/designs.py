@@ -166,7 +166,7 @@ def _pairs(seed: int, cells: list[tuple[Trial, Arrays, Arrays]]) -> Design:
 
 def comparison(seed: int, repeats: int) -> Design:
     """Size and spacing vary independently of number."""
-    pairs = [(8, 16), (10, 15), (20, 30), (12, 16), (12, 15), (20, 25), (14, 16), (20, 21)]
+    pairs = [(8, 16), (10, 15), (18, 27), (12, 16), (12, 15), (20, 25), (14, 16), (20, 21)]
     each = 6 * repeats
     pool = number.dewind_arrays(400 * each, seed, "lab")[0]
     waiting = {n: iter(np.flatnonzero(pool.numbers == n)) for pair in pairs for n in pair}
