@@ -7,7 +7,7 @@ run: setup
 	$(BIN)/python train.py +experiment=dots
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 # Needs the network, and the data sets in the folder that TACHISTO_TEST_DATA names.
 test-real: setup

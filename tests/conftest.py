@@ -39,7 +39,7 @@ TINY_PROBE = [
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the developer's cache or W&B login."""
     home = tmp_path_factory.mktemp("home")
-    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+    for name in [name for name in os.environ if name.startswith(("WANDB_", "TACHISTO_CACHE"))]:
         monkeypatch.delenv(name)
     for name in (
         "TACHISTO_CACHE",

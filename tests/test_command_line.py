@@ -34,7 +34,7 @@ def test_help_lists_every_experiment_and_the_keys(command):
         ("task.optimizer=adma", "sgd, adam, adamw"),
         ("task.lr=fast", "a number above 0"),
         ("trainer.max_epochs=-1", "a whole number"),
-        ("trainer.devices=2", "one device"),
+        ("trainer.devices=0", "a whole number"),
         ("trainer.precision=16", "bf16-mixed"),
         ("seed=1.5", "a whole number"),
         ("seed=range(20000)", "20,000 jobs"),
@@ -46,7 +46,7 @@ def test_help_lists_every_experiment_and_the_keys(command):
         ("study=../up", "without slashes"),
         ("logger.project=a/b", "without /"),
         ("model.cut=(a", "quote a value"),
-        ("hydra/launcher=joblib", "launcher"),
+        ("hydra/launcher=jobleb", "joblib"),
     ],
 )
 def test_a_mistake_is_answered_before_any_job(command, mistake, answer):

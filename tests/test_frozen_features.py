@@ -45,7 +45,7 @@ def seen(monkeypatch):
 
     def noting(self, images):
         if len(images) > 1:
-            batches.append({image.numpy().tobytes() for image in images})
+            batches.append({image.cpu().numpy().tobytes() for image in images})
         return frozen_part(self, images)
 
     monkeypatch.setattr(Custom, "frozen_part", noting)
@@ -101,7 +101,7 @@ def test_a_cut_off_entry_is_filled_again():
         found = feature_cache.cached_features(
             [split], lambda x: x[:, 0, 0] * np.float32(2), (1,), ""
         )
-        assert found[:, 0].tolist() == list(range(0, 80, 2))
+        assert found[np.arange(40)][:, 0].tolist() == list(range(0, 80, 2))
         (values,) = cache_root().glob("features/*/values")
         values.write_bytes(bytes(8))
 
@@ -112,7 +112,7 @@ class Lesioned(nn.Conv2d):
         self.off = off
 
     def forward(self, x):
-        return super().forward(x).index_fill(1, torch.tensor(self.off), 0)
+        return super().forward(x).index_fill(1, torch.tensor(self.off, device=x.device), 0)
 
 
 def test_a_setting_of_ones_own_network_gets_its_own_features(study, tmp_path):

@@ -104,7 +104,7 @@ def load(folder, monkeypatch):
         decoded.clear()
         files = sorted(folder.glob("*/*"))
         pixels = image_cache.load_images(folder, files, TARGET).pixels
-        assert np.array_equal(pixels, [decode(file, TARGET) for file in files])
+        assert np.array_equal(pixels[:], [decode(file, TARGET) for file in files])
         return sorted(decoded)
 
     monkeypatch.setattr(image_cache, "decode", counting)
@@ -124,7 +124,7 @@ def test_only_new_and_changed_files_are_decoded_again(folder, load):
     assert load() == [changed, added]
 
 
-@pytest.mark.parametrize("name", ["pixels", "index.json"])
+@pytest.mark.parametrize("name", ["pixels", "index"])
 def test_a_cut_off_cache_entry_is_rebuilt(load, name):
     load()
     (file,) = cache_root().glob(f"images/*/{name}")

@@ -17,7 +17,9 @@ class BlobCounter(nn.Module):
     """Units tuned to the number of separate blobs, for which a joined pair is one."""
 
     def forward(self, images):
-        counts = [cv2.connectedComponents((image[0] > 0).byte().numpy())[0] - 1 for image in images]
+        counts = [
+            cv2.connectedComponents(lit)[0] - 1 for lit in (images[:, 0] > 0).byte().cpu().numpy()
+        ]
         return torch.exp(-((torch.tensor(counts)[:, None] - torch.arange(1, 31)) ** 2) / 8)
 
 

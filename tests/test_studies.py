@@ -210,6 +210,8 @@ def test_nothing_but_the_checkpoint_is_binary_and_newer_formats_are_refused(comm
         ".svg",
         ".html",
         ".ckpt",
+        ".md",
+        ".tex",
     }
     assert zipfile.is_zipfile(done.runs[0] / "checkpoints" / "model.ckpt")
     (done.runs[0] / "result.json").write_text(json.dumps(done.results[0] | {"format": 99}))

@@ -1,16 +1,19 @@
 """W&B is checked in the files that it writes offline, and against a server on this machine."""
 
+import gzip
 import json
 import os
 import struct
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import ROOT, TINY_DOTS
 from wandb.proto.wandb_internal_pb2 import Record
+from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 
 def records(path):
@@ -45,36 +48,83 @@ def offline_runs(study):
     return runs
 
 
-@pytest.fixture
-def server():
-    """Stands where the W&B service would, refuses every key, and notes who called."""
-    requests = []
+@contextmanager
+def serving(answer):
+    """Stands where the W&B service would. `answer(path, body)` gives JSON, or None to refuse."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            requests.append(self.path)
-            self.send_error(401)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
+            if (reply := answer(self.path, body)) is None:
+                return self.send_error(401)
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            return self.wfile.write(json.dumps(reply).encode())
 
-        do_GET = do_POST
+        do_GET = do_PUT = do_POST
 
         def log_message(self, *args):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         threading.Thread(target=httpd.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}", requests
+        yield f"http://127.0.0.1:{httpd.server_port}"
         httpd.shutdown()
 
 
+@pytest.fixture
+def server():
+    """Refuses every key, and notes who called."""
+    requests = []
+    with serving(lambda path, body: requests.append(path)) as url:
+        yield url, requests
+
+
+@pytest.fixture
+def service():
+    """Accepts runs and views, as far as W&B's client needs. Notes each by its id or name."""
+    runs, views = {}, []
+
+    def answer(path, body):
+        if path != "/graphql":
+            return {}
+        request = json.loads(body)
+        query, given = request["query"], request.get("variables") or {}
+        if "upsertBucket" in query:
+            name = given.get("name") or given["id"]
+            runs.setdefault(name, {}).update({k: v for k, v in given.items() if v})
+            project = {"id": "p", "name": "tachisto", "entity": {"id": "e", "name": "team"}}
+            return {
+                "data": {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
+            }
+        if "createArtifact(" in query:
+            artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
+            return {"data": {"createArtifact": {"artifact": artifact}}}
+        if "createRunFiles" in query:
+            files = [{"name": name, "uploadUrl": f"{url}/upload"} for name in given["files"]]
+            return {"data": {"createRunFiles": {"runID": "r", "uploadHeaders": [], "files": files}}}
+        if "upsertView" in query:
+            views.append(given)
+            return {"data": {"upsertView": {"view": {"id": "v", "name": given["name"]}}}}
+        viewer = {"id": "u", "entity": "team", "username": "team", "name": "team"}
+        return {"data": {"viewer": viewer} if "viewer" in query else {}}
+
+    with serving(answer) as url:
+        yield url, runs, views
+
+
 def train(tmp_path, url, *arguments, **environment):
+    place = f"output={tmp_path / 'out'}", "study=s"
     done = subprocess.run(
-        [sys.executable, ROOT / "train.py", *arguments, f"output={tmp_path / 'out'}", "study=s"],
+        [sys.executable, ROOT / "train.py", *arguments, *place * (arguments[0] != "dashboard")],
         env=os.environ | {"WANDB_BASE_URL": url} | environment,
         cwd=tmp_path,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=200,
+        timeout=90,
         check=False,
     )
     assert done.returncode == 0 and "W&B failed" not in done.stderr, done.stderr
@@ -115,3 +165,40 @@ def test_a_login_goes_online_and_a_refusal_costs_no_result(tmp_path, server):
     study, said = train(tmp_path, url, *TINY_DOTS, WANDB_API_KEY="0" * 40)
     assert requests and "goes offline" in said
     assert len(offline_runs(study)) == 2 and (study / "report.html").exists()
+
+
+def test_an_offline_study_syncs_once_and_gets_its_workspace(command, tmp_path, service):
+    url, runs, views = service
+    sweep = "-m", *TINY_DOTS, "data.distortion=1,5"
+    command(*sweep, "study=s")  # without W&B
+    study, _ = train(tmp_path, url, *sweep, "seed=0,1")
+    # As if its process had been killed before W&B had it all.
+    next(study.glob("runs/*/wandb/complete")).unlink()
+    for _ in range(2):
+        train(tmp_path, url, "dashboard", study, WANDB_API_KEY="0" * 40)
+        names = sorted(run["displayName"] for run in runs.values())
+        assert names == sorted(["s summary", *(run.name for run in study.glob("runs/*-*"))])
+    assert len({run["groupName"] for run in runs.values()}) == 3
+    section = json.loads(views[0]["spec"])["section"]
+    (chosen,) = section["runSets"]
+    assert chosen["grouping"] == [{"section": "run", "name": "group"}]
+    shown = json.dumps(section["panelBankConfig"])
+    for part in (
+        "config:data.value.distortion",
+        "summary:test/accuracy",
+        "figures/by_data_distortion",
+    ):
+        assert part in shown
+
+
+def test_a_sweep_agent_gets_one_run_under_its_own_id_even_for_a_finished_cell(tmp_path, server):
+    flags = create_sweep_command_args(
+        {"args": {"task.lr": {"value": 1e-05}, "task.head_lr": {"value": None}}}
+    )
+    for trial, form in (("first", "args"), ("second", "args_no_hyphens")):
+        agent = {"WANDB_SWEEP_ID": "sweep", "WANDB_RUN_ID": trial}
+        study, _ = train(tmp_path, server[0], *TINY_DOTS, *flags[form], **agent)
+        ((run, history),) = offline_runs(study)
+        (result,) = (json.loads(file.read_text()) for file in study.glob("runs/*/result.json"))
+        assert (run.run_id, result["config"]["task"]["lr"]) == (trial, 1e-5)
+        assert history[-1]["test/accuracy"] == result["metrics"]["test/accuracy"]

@@ -1,11 +1,16 @@
 """The error that users are meant to read."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """Something is wrong with the user's settings or files; the message gives the remedy."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def unknown(kind: str, given: object, choices: Iterable[str], limit: int = 200) -> InputError:

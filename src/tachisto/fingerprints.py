@@ -1,11 +1,13 @@
 """Short hashes that tell whether data, weights or code have changed."""
 
+import ast
 import functools
-import inspect
 import json
+import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -37,30 +39,49 @@ def source_fingerprint(files: set[Path]) -> str:
 
 
 def source_files(things: Iterable[Any]) -> set[Path]:
-    """The files that define these classes or functions, and the user's own that they import."""
+    """The files that define these classes or functions, and the user's own that those import."""
     libraries = [
         str(Path(__file__).parent),
         *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
     ]
-
-    def home(thing: Any) -> Any:
-        if inspect.isclass(thing) or inspect.isfunction(thing):
-            return sys.modules.get(thing.__module__)
-        return thing if inspect.ismodule(thing) else None
-
-    def file_of(module: Any) -> Path | None:
-        name = vars(module).get("__file__") if module else None
-        return Path(name) if name else None
-
-    def is_own(module: Any) -> bool:
-        file = file_of(module)
-        return file is not None and not any(file.is_relative_to(folder) for folder in libraries)
-
-    found = {home(thing) for thing in things}
-    waiting = [module for module in found if is_own(module)]
+    libraries += site.getsitepackages()
+    found: set[Path] = set()
+    seen: set[str] = set()
+    waiting = [(getattr(thing, "__module__", None) or "", True) for thing in things]
     while waiting:
-        homes = {home(value) for value in vars(waiting.pop()).values()}
-        imported = {module for module in homes - found if is_own(module)}
-        found |= imported
-        waiting += imported
-    return {file for file in map(file_of, found) if file and file.is_file()}
+        name, named = waiting.pop()
+        if name in seen or (file := _file_of(name)) is None:
+            continue
+        own = not any(file.is_relative_to(folder) for folder in libraries)
+        if own or named:
+            seen.add(name)
+            found.add(file)
+        if own and file.suffix == ".py":
+            waiting += [(imported, False) for imported in _imports(name, file)]
+    return found
+
+
+def _file_of(module: str) -> Path | None:
+    """Found without importing anything, since a function's own import may never run."""
+    if module in sys.modules:
+        origin = getattr(sys.modules[module], "__file__", None)
+    else:
+        parent = _file_of(module.rpartition(".")[0]) if "." in module else None
+        folders = [str(Path(place, *module.split(".")[:-1])) for place in sys.path]
+        spec = PathFinder.find_spec(
+            module.rpartition(".")[2], [str(parent.parent)] if parent else folders
+        )
+        origin = spec and spec.origin
+    return Path(origin) if origin and Path(origin).is_file() else None
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    """Anywhere in the file, inside functions too."""
+    package = module.split(".")[: None if file.name == "__init__.py" else -1]
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) - node.level + 1] if node.level else []
+            source = ".".join([*above, *filter(None, [node.module])])
+            yield from (source, *(f"{source}.{alias.name}" for alias in node.names))

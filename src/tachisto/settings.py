@@ -25,6 +25,10 @@ MAX_SESSION_TRIALS = 5000
 DISTANCES = ("correlation", "cosine", "euclidean")
 MAX_SIDE = 4096
 MAX_ITEMS = 10_000_000
+MAX_FILES = 1_000_000
+MAX_IMAGE_PIXELS = 80_000_000
+MAX_BATCH_VALUES = 500_000_000
+MAX_TEXT_BYTES = 1_000_000_000
 MAX_ARRAYS = 500_000
 NUMBER_SETS = (
     *("uncontrolled", "area", "circumference", "radius", "density", "hull", "textured"),
@@ -263,7 +267,7 @@ RULES: dict[str, Rule] = {
     "val_check_interval": Rule("1.0", lambda value: isinstance(value, float) and value == 1)
     | _SHARE,
     "accelerator": _one_of("auto", "cpu", "cuda", "gpu", "mps"),
-    "devices": _one_of(1) | _list_of(_whole(0), "one device's number, such as [1]", 1, 1),
+    "devices": _whole(1, 64) | _different(_whole(0, 63), 1, "devices' numbers", "[0,2]"),
     "precision": _one_of("auto", "32-true", 32, "bf16-mixed"),
     "enable_progress_bar": _FLAG,
     # W&B
@@ -306,6 +310,13 @@ def checked(init: Callable[P, None]) -> Callable[P, None]:
         init(*args, **kwargs)
 
     return checking_init
+
+
+def threads() -> int:
+    """This process's share of the cores."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(given) if given.isdecimal() else 0) or allowed or 1
 
 
 def height_and_width(size: Size) -> tuple[int, int]:

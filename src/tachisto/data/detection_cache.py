@@ -3,29 +3,28 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tachisto.data.cache import claimed_entry
-from tachisto.fingerprints import fingerprint
+from tachisto.data.cache import claimed_entry, make_room, read_sealed, write_sealed
 
-_SEAL = 16  # the hex digits of a fingerprint
+_BYTES_AN_IMAGE = 8000
 
 
 class DetectionCache:
-    """By the detector's key and the content of the image's file."""
+    """By the detector's key and the content of each image's file."""
 
-    def __init__(self, key: str) -> None:
-        self.key = key
+    def __init__(self, key: str, digests: list[str]) -> None:
+        self.key, self.digests = key, digests
+        with claimed_entry("detections", key) as entry:
+            stored = (read_sealed(entry / digest) for digest in digests)
+            # By position in `digests`, for the images that are there and whole.
+            self.known = {
+                row: np.frombuffer(content, np.float32).reshape(-1, 6)
+                for row, content in enumerate(stored)
+                if content is not None
+            }
+            images = len(list(entry.iterdir())) + len(digests) - len(self.known)
+            self._has_room = make_room(entry, images * _BYTES_AN_IMAGE)
 
-    def read(self, digests: list[str]) -> dict[int, NDArray[np.float32]]:
-        """By position in `digests`, for the images that are there and whole."""
-        found = {}
-        with claimed_entry("detections", self.key) as entry:
-            for row, digest in enumerate(digests):
-                stored = (entry / digest).read_bytes() if (entry / digest).exists() else b""
-                if stored[:_SEAL] == fingerprint(stored[_SEAL:]).encode():
-                    found[row] = np.frombuffer(stored[_SEAL:], np.float32).reshape(-1, 6)
-        return found
-
-    def write(self, digest: str, detections: NDArray[np.float32]) -> None:
-        content = detections.tobytes()
-        with claimed_entry("detections", self.key) as entry:
-            (entry / digest).write_bytes(fingerprint(content).encode() + content)
+    def keep(self, row: int, detections: NDArray[np.float32]) -> None:
+        if self._has_room:
+            with claimed_entry("detections", self.key) as entry:
+                write_sealed(entry / self.digests[row], detections.tobytes())

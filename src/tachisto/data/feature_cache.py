@@ -1,14 +1,15 @@
 """Keeps a frozen network's outputs, so that it sees each image once across runs."""
 
 import math
-import shutil
+import os
 from collections.abc import Callable
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from tachisto.data.cache import claimed_entry
+from tachisto.data.cache import claimed_entry, make_room
 from tachisto.data.labelled import Split
 from tachisto.data.row_file import RowFile
 
@@ -17,6 +18,7 @@ Encode = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 # Kernels round differently for different batch sizes. Always using this one makes a feature the
 # same whichever run happened to compute it.
 _BATCH = 16
+_SEAL_BYTES = 8
 
 
 def cached_features(
@@ -24,29 +26,36 @@ def cached_features(
 ) -> RowFile | None:
     """`encode`'s output by row of the splits' common images, filled in for their own rows.
 
-    None where that would take more than half of the free disk.
+    None where the cache has no room. A row counts only if it matches its seal, which covers rows
+    that were never computed, cut off by a crash, or damaged since.
     """
-    split, wanted = splits[0], np.concatenate([split.rows for split in splits])
-    count, row_bytes = len(split.images), 4 * math.prod(shape)
-    with claimed_entry("features", split.source, key) as entry:
-        values_file, done_file = entry / "values", entry / "done"
-        sizes = {values_file: count * row_bytes, done_file: count}
-        if any(not file.exists() or file.stat().st_size != size for file, size in sizes.items()):
-            done_file.write_bytes(bytes(count))
-            with values_file.open("wb") as values:
-                values.truncate(count * row_bytes)
-        done = np.fromfile(done_file, dtype=np.bool_)
-        missing = np.unique(wanted[~done[wanted]])
-        if len(missing) * row_bytes > shutil.disk_usage(entry).free / 2:
-            return None
-        starts = range(0, len(missing), _BATCH)
-        with values_file.open("r+b") as values:
+    images, row_bytes = splits[0].images, 4 * math.prod(shape)
+    wanted = np.unique(np.concatenate([split.rows for split in splits])).tolist()
+    size = len(images) * row_bytes
+    with claimed_entry("features", splits[0].source, key) as entry:
+        file = entry / "values"
+        file.touch()
+        # The seals follow the values.
+        if file.stat().st_size != (whole := size + len(images) * _SEAL_BYTES):
+            if not make_room(entry, whole):
+                return None
+            os.truncate(file, whole)
+        with file.open("r+b") as stored:
+            stored.seek(size)
+            seals, missing = stored.read(), []
+            for row in wanted:
+                seal = seals[row * _SEAL_BYTES : (row + 1) * _SEAL_BYTES]
+                stored.seek(row * row_bytes)
+                if not any(seal) or xxhash.xxh3_64_digest(stored.read(row_bytes), row) != seal:
+                    missing.append(row)
+            starts = range(0, len(missing), _BATCH)
             for start in tqdm(starts, desc="Frozen layers", leave=False, disable=None, delay=0.5):
                 rows = missing[start : start + _BATCH]
-                features = encode(split.images[np.resize(rows, _BATCH)])
-                for row, feature in zip(rows.tolist(), features, strict=False):
-                    values.seek(row * row_bytes)
-                    values.write(feature.tobytes())
-        done[missing] = True
-        done.tofile(done_file)
-        return RowFile(values_file, np.float32, (count, *shape))
+                for row, feature in zip(
+                    rows, encode(images[np.resize(rows, _BATCH)]), strict=False
+                ):
+                    stored.seek(row * row_bytes)
+                    stored.write(content := feature.tobytes())
+                    stored.seek(size + row * _SEAL_BYTES)
+                    stored.write(xxhash.xxh3_64_digest(content, row))
+        return RowFile(file, np.float32, (len(images), *shape))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 
 from tachisto.errors import InputError
+from tachisto.settings import MAX_FILES, MAX_IMAGE_PIXELS
 
 SUFFIXES = frozenset(
     f".{suffix}"
@@ -60,15 +62,26 @@ def visible_entries(folder: Path) -> tuple[list[Path], list[Path]]:
     )
 
 
-def visible_files(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def visible_files(folder: Path) -> list[Path]:
     """Every file under `folder`. Links are followed, but not in a circle."""
+    files = list(itertools.islice(_walk(folder, ()), MAX_FILES + 1))
+    require_few_enough(folder, len(files))
+    return files
+
+
+def require_few_enough(folder: Path, files: int) -> None:
+    if files > MAX_FILES:
+        raise InputError(f"{folder} holds over {MAX_FILES:,} files, the most. Use a part of it.")
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     real = folder.resolve()
-    if real in _above:
+    if real in above:
         return
     folders, files = visible_entries(folder)
     yield from files
     for child in folders:
-        yield from visible_files(child, (*_above, real))
+        yield from _walk(child, (*above, real))
 
 
 @contextlib.contextmanager
@@ -80,6 +93,8 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
             io.BytesIO(content) if content else path.open("rb") as file,
             Image.open(file, formats=_PILLOW_FORMATS) as image,
         ):
+            if image.width * image.height > MAX_IMAGE_PIXELS:
+                raise ValueError(f"it has over {MAX_IMAGE_PIXELS:,} pixels; save it smaller")
             yield image
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: not a {FORMAT_NAMES} image") from error

@@ -13,6 +13,7 @@ from tachisto.data.images import ImageFormat
 from tachisto.data.source import BatchOrder, Rows, Source, batch_loader
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
+from tachisto.settings import MAX_BATCH_VALUES
 
 
 class Images(Protocol):
@@ -96,6 +97,12 @@ class LabelledImages(Source):
             raise InputError(
                 f"{type(self).__name__} gives {sample.dtype} images of shape {sample.shape[1:]}. "
                 "Give uint8 images of shape (height, width, 1 or 3)."
+            )
+        if (most := MAX_BATCH_VALUES // sample.size) < min(
+            self.batch_size, max(map(len, splits.values()))
+        ):
+            raise InputError(
+                f"A batch holds {most:,} of these images at most. Lower data.batch_size."
             )
         self.splits = splits
         self.fingerprint = self.fingerprint or fingerprint(

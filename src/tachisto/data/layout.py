@@ -6,7 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tachisto.data.images import FORMAT_NAMES, is_image, visible_entries, visible_files
+from tachisto.data.images import (
+    FORMAT_NAMES,
+    is_image,
+    require_few_enough,
+    visible_entries,
+    visible_files,
+)
 from tachisto.errors import InputError
 
 _SPLIT_NAMES = {
@@ -47,7 +53,8 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
     if loose := sum(map(is_image, beside)):
         notes.append(f"{loose} image(s) outside any class folder are not used.")
     items: list[Item] = []
-    empty, passed_over = [], []
+    empty = []
+    passed_over: list[str] = []
     for pool, folders in class_folders.items():
         if not folders:
             raise InputError(f"{pools[pool]} has no class folders. Sort its images, or remove it.")
@@ -58,7 +65,9 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
                     "this class, or remove it."
                 )
             before, depth = len(items), len(folder.parts)
-            for file in visible_files(folder):
+            files = visible_files(folder)
+            require_few_enough(root, len(items) + len(passed_over) + len(files))
+            for file in files:
                 if reason := reason_to_pass_over(file):
                     passed_over.append(reason)
                 elif len(file.parts) > depth + 1 and file.parts[depth].lower() in _SPLIT_NAMES:

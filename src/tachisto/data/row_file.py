@@ -21,14 +21,12 @@ class RowFile:
         self._row_bytes = self.dtype.itemsize * math.prod(shape[1:])
         self._file, self._lock = path.open("rb", buffering=0), Lock()
         weakref.finalize(self, self._file.close)
-        if self._file.seek(0, 2) != shape[0] * self._row_bytes:
-            raise ValueError(f"{path} does not hold an array of shape {shape}.")
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: ArrayLike | slice) -> NDArray[Any]:
-        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+    def __getitem__(self, rows: ArrayLike) -> NDArray[Any]:
+        rows = np.asarray(rows)
         values = np.empty((rows.size, *self.shape[1:]), self.dtype)
         with self._lock:
             for row, out in zip(rows.ravel().tolist(), values, strict=True):

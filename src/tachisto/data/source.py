@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from lightning import LightningDataModule
 from numpy.typing import NDArray
+from torch import Generator, distributed
 from torch.utils.data import DataLoader, Dataset, Sampler
 
+from tachisto.errors import InputError
 from tachisto.stimuli.draws import permutation
 
 Rows = NDArray[np.intp]
@@ -33,12 +35,24 @@ class Source(LightningDataModule):
 
 
 class BatchOrder(Sampler[tuple[int, Rows]]):
-    """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone."""
+    """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone.
+
+    Under DDP each rank takes its part of every shuffled batch, so a step sees the same images.
+    """
 
     def __init__(self, length: int, batch_size: int, seed: int | None) -> None:
         self.length, self.seed, self.epoch = length, seed, 0
-        # A last batch of one image joins its neighbour: BatchNorm cannot train on it.
-        self.starts = range(batch_size, length - (batch_size > 1), batch_size)
+        shared = seed is not None and distributed.is_available() and distributed.is_initialized()
+        self.rank, self.ranks = (
+            (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
+        )
+        # BatchNorm cannot train on one image, so a last batch that small joins its neighbour.
+        fewest = 2 * self.ranks
+        if self.ranks > 1 and min(batch_size, length) < fewest:
+            raise InputError(
+                f"{self.ranks} devices need batches of {fewest}. Raise data.batch_size."
+            )
+        self.starts = range(batch_size, length - (fewest - 1) * (batch_size > 1), batch_size)
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -47,10 +61,19 @@ class BatchOrder(Sampler[tuple[int, Rows]]):
         return len(self.starts) + 1
 
     def __iter__(self) -> Iterator[tuple[int, Rows]]:
+        # A generator, since Lightning asks for this before it tells a resumed run its epoch.
         order = np.arange(self.length)
         if self.seed is not None:
             order = permutation(self.seed, f"order {self.epoch}", self.length)
-        return ((self.epoch, positions) for positions in np.split(order, self.starts))
+        for positions in np.split(order, self.starts):
+            yield self.epoch, positions[self.rank :: self.ranks]
+
+    def weight(self, batch: int) -> float:
+        """DDP averages the ranks' gradients, whose parts of a batch may differ by an image."""
+        size = (
+            self.starts.step if batch < len(self.starts) else self.length - batch * self.starts.step
+        )
+        return len(range(self.rank, size, self.ranks)) * self.ranks / size
 
 
 class _Made(Dataset[Any]):
@@ -63,4 +86,7 @@ class _Made(Dataset[Any]):
 
 def batch_loader(make: Callable[[Any], Any], requests: Any) -> DataLoader[Any]:
     """No workers: making a whole batch at once is cheaper than passing it between processes."""
-    return DataLoader(_Made(make), batch_size=None, sampler=requests, collate_fn=lambda made: made)
+    # A generator of its own, or each pass would take a draw from dropout's.
+    return DataLoader(
+        _Made(make), None, sampler=requests, collate_fn=lambda made: made, generator=Generator()
+    )

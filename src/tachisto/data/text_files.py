@@ -9,12 +9,15 @@ from typing import Any
 import msgspec
 
 from tachisto.errors import InputError
+from tachisto.settings import MAX_TEXT_BYTES
 
 _LISTED_FAULTS = 20
 
 
 def read_text(path: Path) -> str:
     """With \\n for every kind of line end."""
+    if path.is_file() and path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is over {MAX_TEXT_BYTES / 1e9:g} GB, the most. Use a part of it.")
     try:
         raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         text = raw.decode(json.detect_encoding(raw))

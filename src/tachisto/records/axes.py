@@ -46,6 +46,8 @@ def find_axes(runs: list[Run]) -> list[str]:
 
 def _can_explain(axis: str, key: str) -> bool:
     """Another folder accounts for other data, but another training size does not."""
+    if axis == "study":
+        return key in ("code", "revision")
     if key == "data.fingerprint":
         return axis in ("data", "data._target_", "data.root", "data.annotations", "data.responses")
     if key == "model.fingerprint" and axis in ("model.freeze", "model.head"):

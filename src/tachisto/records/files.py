@@ -13,10 +13,15 @@ Row = dict[str, Any]
 _ESCAPED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-    partial.replace(path)
+def write_whole(path: Path, content: str | bytes | memoryview) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(
+            content.encode(errors="replace") if isinstance(content, str) else content
+        )
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _cell(value: Any) -> Any:

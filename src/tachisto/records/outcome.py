@@ -1,5 +1,6 @@
 """What a task hands over to be stored."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,3 +58,9 @@ class Outcome:
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     # Text for other tools, by file name.
     files: dict[str, str] = field(default_factory=dict)
+
+    def require_finite(self) -> None:
+        """And makes the metrics plain numbers. An undefined one is to be left out."""
+        self.metrics = {n: v if isinstance(v, int) else float(v) for n, v in self.metrics.items()}
+        if broken := [name for name, value in self.metrics.items() if not math.isfinite(value)]:
+            raise ArithmeticError(f"{broken[0]} is not finite.")

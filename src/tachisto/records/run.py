@@ -19,10 +19,19 @@ from tachisto.records.outcome import Gallery, Outcome
 FORMAT = 1
 RESULT = "result.json"
 CHECKPOINT = Path("checkpoints/model.ckpt")
+RESUME = Path("checkpoints/resume.ckpt")
 FINISHED, FAILED = "finished", "failed"
 
 # These say where a result goes and how it is shown; they cannot change it.
 _PRESENTATION = ("output", "study", "description", "headline", "published", "logger")
+# The settings that are known only once a run is built.
+DERIVED = (
+    "trainer.accelerator",
+    "trainer.precision",
+    "data.fingerprint",
+    "model.fingerprint",
+    "code",
+)
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -145,9 +154,16 @@ class Run:
     def settings(self) -> dict[str, Any]:
         return defining_settings(self.config, self.result["provenance"])
 
+    @property
+    def group(self) -> str:
+        """Its condition's name, as the first of its runs gave it."""
+        condition = fingerprint(defining_settings(self.config, self.result["provenance"]))
+        named = self.folder.parents[1] / ".conditions" / condition
+        return named.read_text(encoding="utf-8") if named.exists() else condition[:6]
+
     def table(self, name: str) -> list[Row]:
         """A stored table, or no rows if this run has none of that name."""
-        if name not in self.result["tables"]:
+        if name not in self.result.get("tables", []):
             return []
         return _recent_table(self.folder / f"{name}.csv", self.result["provenance"]["started"])
 

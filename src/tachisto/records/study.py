@@ -3,17 +3,23 @@
 import functools
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
 
 from tachisto.analysis.statistics import Estimate, estimate
-from tachisto.errors import InputError
+from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import as_text, find_axes, short_text, value_on
 from tachisto.records.files import Row, write_table
-from tachisto.records.run import RESULT, Run
+from tachisto.records.run import DERIVED, RESULT, Run
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,30 @@ class Comparison:
         return "within noise" if low <= 0 <= high else "higher" if low > 0 else "lower"
 
 
+def _without_outdated_failures(runs: list[Run]) -> list[Run]:
+    """A failure stands until its config is run again, even if the fix changed the code or data."""
+    cells = [fingerprint(run.settings | dict.fromkeys(DERIVED), run.seed) for run in runs]
+    latest = dict(zip(cells, runs, strict=True))
+    kept = [
+        run for cell, run in zip(cells, runs, strict=True) if run.finished or latest[cell] is run
+    ]
+    built = [run for run in kept if run.result["provenance"]["fingerprints"]]
+    for run in kept:
+        # One that failed before it was built stands with the run that is most like it.
+        if built and not run.result["provenance"]["fingerprints"]:
+            own = run.settings
+            like = max(
+                reversed(built), key=lambda r: sum(own.get(k) == v for k, v in r.settings.items())
+            )
+            own |= {key: like.settings[key] for key in DERIVED}
+    return kept
+
+
 class Study:
     def __init__(self, folder: Path, runs: list[Run]) -> None:
         self.folder = folder
         runs = sorted(runs, key=lambda run: run.result["provenance"]["started"])
+        runs = _without_outdated_failures(runs)
         self.latest = runs[-1]
         # A data source can change what a seed gives without changing its fingerprint.
         revisions: Counter[str] = Counter()
@@ -171,6 +197,21 @@ class Study:
             for pair in self.comparisons(metric)
         ]
 
+    def frame(self, table: str = "results") -> "pandas.DataFrame":
+        """`results`, `summary` or `differences`; or a table that runs store, with their axes."""
+        import pandas
+
+        if table in ("results", "summary", "differences"):
+            return pandas.DataFrame(getattr(self, table)())
+        stored = {name: None for run in self.runs for name in run.result.get("tables", [])}
+        if table not in stored:
+            raise unknown("table", table, ["results", "summary", "differences", *stored])
+        return pandas.DataFrame(
+            {axis: _cell(value_on(run, axis)) for axis in self.axes} | {"seed": run.seed} | row
+            for run in self.runs
+            for row in run.table(table)
+        )
+
     def write_tables(self) -> None:
         write_table(self.folder / "results.csv", self.results())
         write_table(self.folder / "summary.csv", self.summary())
@@ -191,9 +232,37 @@ def _cell(value: Any) -> Any:
     return value if is_number(value) else as_text(value)
 
 
-def load_study(folder: str | PathLike[str]) -> Study:
-    folder = Path(folder).expanduser()
+def _runs_of(folder: Path) -> list[Run]:
     runs = [Run.load(result.parent) for result in folder.glob(f"runs/*/{RESULT}")]
     if not runs:
         raise InputError(f"{folder} holds no runs. Name a study's folder: <output>/<study>.")
-    return Study(folder, runs)
+    return runs
+
+
+def load_study(folder: str | PathLike[str]) -> Study:
+    folder = Path(folder).expanduser()
+    return Study(folder, _runs_of(folder))
+
+
+def compare_studies(folders: Sequence[str | PathLike[str]], into: str | PathLike[str]) -> Study:
+    """Their runs as one study that belongs in `into`, with `study` as an axis."""
+    paths, into = [Path(f).expanduser().resolve() for f in folders], Path(into).expanduser()
+    if any(into.glob("runs/*")):
+        raise InputError(f"{into} is a study of its own. Name a new folder for the comparison.")
+    short, runs = len({path.name for path in paths}) == len(paths), []
+    for path in dict.fromkeys(paths):
+        for run in _runs_of(path):
+            run.settings["study"] = path.name if short else str(path)
+            run.result["command"]["swept"].insert(0, "study")
+            runs.append(run)
+    return Study(into, runs)
+
+
+def study_lock(study: Path) -> FileLock:
+    try:
+        (study / "runs").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make {study}: {error.strerror}. Set output= elsewhere."
+        ) from error
+    return FileLock(study / "runs" / ".lock")

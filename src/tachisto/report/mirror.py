@@ -1,6 +1,7 @@
 """Mirrors runs and studies to W&B. The local files are the truth: a failure here costs none."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from tachisto.records.files import Row
-from tachisto.records.run import Run
+from tachisto.records.run import Run, without_identifiers
 from tachisto.records.study import Study
 from tachisto.report.classification import confusions
 from tachisto.report.page import SavedFigure
 
 _MOST_CLASSES_CHARTED = 40
+# Says that a folder's W&B record is whole.
+_COMPLETE = "wandb/complete"
+
+
+def in_a_sweep_agent() -> bool:
+    """W&B then gives every run of this process the agent's own id."""
+    return "WANDB_SWEEP_ID" in os.environ
+
+
+def unsynced_runs(folder: Path) -> list[Path]:
+    return [run for run in folder.glob("wandb/offline-run-*") if not any(run.glob("*.synced"))]
 
 
 @contextmanager
@@ -36,7 +48,7 @@ class LiveRun:
 
     def __init__(self, remote: Any = None, upload_images: bool = False) -> None:
         self.remote, self.upload_images = remote, upload_images
-        self.failed = False
+        self.failed = self.complete = False
 
     def log_epoch(self, row: Row) -> None:
         if self.remote:
@@ -57,6 +69,7 @@ class LiveRun:
                     captions = " | ".join(c.replace("\n", " ") for c in gallery["captions"] if c)
                     media[name] = wandb.Image(str(run.folder / f"{name}.png"), caption=captions)
             self.remote.log(run.metrics | media)
+            self.complete = True
 
 
 def _confusion_chart(run: Run) -> dict[str, Any]:
@@ -90,16 +103,22 @@ class Mirror:
             self.mode = os.environ.get("WANDB_MODE", "auto")
         self._chosen = False
 
-    def _choose_mode(self) -> None:
+    def logged_in(self) -> bool:
         # W&B reads this once, at its first call.
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        # A key is looked for on this machine alone: no prompt, and no request to check it.
+        wandb.setup(wandb.Settings(silent=True))
+        return wandb.login(prompt=False, verify=False)
+
+    def _choose_mode(self) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
         self._chosen = True
         wanted, self.mode = self.mode, "offline"
-        # A key is looked for on this machine alone: no prompt, and no request to check it.
-        wandb.setup(wandb.Settings(silent=True))
-        if wanted in ("auto", "online") and wandb.login(prompt=False, verify=False):
+        if wanted in ("auto", "online") and self.logged_in():
             # `wandb offline` leaves its wish in a settings file.
             stated = wandb.setup().settings.mode
             self.mode = stated if wanted == "auto" else "online"
@@ -117,6 +136,8 @@ class Mirror:
             disable_git=True,
             save_code=False,
             init_timeout=20,
+            finish_timeout=60,
+            finish_timeout_raises=True,
             x_save_requirements=False,
             x_disable_stats=self.mode != "online",
             # It holds the command line, and so perhaps a participant's name.
@@ -124,11 +145,17 @@ class Mirror:
         )
         about |= {key: self.settings[key] for key in ("project", "entity")}
         about["tags"] = [*self.settings["tags"], about["config"]["study"][:64]]
+        # An earlier attempt must not become a second run: it is dropped, or else carried on.
+        (folder / _COMPLETE).unlink(missing_ok=True)
+        for attempt in unsynced_runs(folder):
+            shutil.rmtree(attempt)
+        sent = sorted(folder.glob("wandb/run-*")) if self.mode == "online" else []
+        # Always an id of its own, or WANDB_RUN_ID would merge all jobs into one run.
+        own: dict[str, Any] = {"id": os.urandom(6).hex()}
+        if sent and not in_a_sweep_agent():
+            own = {"id": sent[-1].name.rpartition("-")[2], "resume": "allow"}
         try:
-            # A fresh id, or WANDB_RUN_ID would merge all jobs into one run.
-            return wandb.init(
-                dir=folder, id=os.urandom(6).hex(), mode=self.mode, settings=settings, **about
-            )
+            return wandb.init(dir=folder, mode=self.mode, settings=settings, **own, **about)
         except wandb.Error as error:
             if self.mode != "online":
                 raise
@@ -151,9 +178,14 @@ class Mirror:
             if live.remote:
                 with _harmless():
                     live.remote.finish(exit_code=int(live.failed))
+                    if live.complete:
+                        (folder / _COMPLETE).touch()
 
     @contextmanager
-    def job(self, folder: Path, config: dict[str, Any], group: str) -> Iterator[LiveRun]:
+    def job(
+        self, folder: Path, config: dict[str, Any], choices: dict[str, str], group: str
+    ) -> Iterator[LiveRun]:
+        config = without_identifiers(config) | {"choices": choices}
         with self._open(
             folder, name=folder.name, group=group, job_type="run", config=config
         ) as live:
@@ -163,8 +195,22 @@ class Mirror:
                         live.remote.define_metric(curves, step_metric="epoch")
             yield live
 
-    def log_study(self, study: Study, figures: list[SavedFigure]) -> None:
-        name = study.folder.name
+    def catch_up(self, run: Run, group: str) -> None:
+        """Mirrors a stored run that W&B has no whole record of, or that an agent waits for."""
+        if self.mode != "disabled" and (
+            in_a_sweep_agent() or not (run.folder / _COMPLETE).exists()
+        ):
+            with self.job(run.folder, run.config, run.result["command"]["choices"], group) as live:
+                for row in run.table("curves"):
+                    live.log_epoch(row)
+                live.log_run(run)
+
+    def log_study(self, study: Study, figures: list[SavedFigure], changed: bool) -> None:
+        if changed:
+            (study.folder / _COMPLETE).unlink(missing_ok=True)
+        if in_a_sweep_agent() or (study.folder / _COMPLETE).exists():
+            return
+        name = study.latest.config["study"]
         about = {"name": f"{name} summary", "group": "summaries", "job_type": "summary"}
         with self._open(study.folder, config={"study": name}, **about) as live, _harmless():
             if not live.remote:
@@ -183,5 +229,6 @@ class Mirror:
                         str(figure.png), caption=figure.title
                     )
             live.remote.log(media)
+            live.complete = True
             if self.mode == "online":
                 print(f"W&B: {live.remote.project_url}")

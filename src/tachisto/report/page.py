@@ -28,6 +28,7 @@ from tachisto.report import (
     text,
 )
 from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
+from tachisto.report.summaries import as_latex, as_markdown
 from tachisto.report.text import Table
 
 # What each kind of run adds to the sections that all studies share.
@@ -60,7 +61,17 @@ class Report:
     figures: list[SavedFigure]
 
 
-def write_report(study: Study) -> Report:
+def write_study(study: Study) -> Report:
+    """Everything outside `runs/`, from the stored runs alone."""
+    study.folder.mkdir(parents=True, exist_ok=True)
+    study.write_tables()
+    summary = text.summary_table(study, study.headline)
+    write_whole(study.folder / "summary.md", as_markdown(summary))
+    write_whole(study.folder / "summary.tex", as_latex(summary))
+    return _write_page(study)
+
+
+def _write_page(study: Study) -> Report:
     folder = study.folder / "figures"
     folder.mkdir(exist_ok=True)
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():

@@ -150,7 +150,7 @@ def runs_table(study: Study) -> Table:
             run.result.get("error", run.result["status"]),
             *(number(run.metrics.get(metric)) for metric in study.headline[:3]),
             f"{run.result['provenance']['seconds']:.1f}",
-            f"{run.result['provenance']['device']}, {run.result['provenance']['precision']}",
+            ", ".join(run.result["provenance"][key] or MISSING for key in ("device", "precision")),
         ]
         for run in study.runs
     ]

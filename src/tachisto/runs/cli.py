@@ -1,16 +1,20 @@
 """The `tachisto` command and `train.py`."""
 
 import argparse
+import os
+import re
 import sys
 from pathlib import Path
 
 import yaml
 
-from tachisto.errors import InputError
+from tachisto.errors import InputError, is_disk_full
 from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.process import heavy_imports
 from tachisto.runs.usage import usage
 from tachisto.runs.verbs import VERBS
+
+_GOES_ON = "finished runs and epochs are kept, and the same command goes on."
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -24,8 +28,18 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         status = 2
-    except KeyboardInterrupt:
-        print("Interrupted. Finished runs are kept; the same command goes on.", file=sys.stderr)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        print(f"Error: {error}. Free some space; {_GOES_ON}", file=sys.stderr)
+        status = 1
+    except (KeyboardInterrupt, SystemExit) as stop:
+        # Lightning turns Ctrl-C into an exit.
+        if not isinstance(stop, KeyboardInterrupt) and not isinstance(
+            stop.__context__, KeyboardInterrupt
+        ):
+            raise
+        print(f"Interrupted; {_GOES_ON}", file=sys.stderr)
         status = 130
     sys.exit(status)
 
@@ -43,6 +57,11 @@ def _study(arguments: list[str]) -> int:
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-c", "--cfg", choices=["job"])
     parser.add_argument("-cd", "--config-dir")
+    if "WANDB_SWEEP_ID" in os.environ:
+        # An agent writes --key=value, with Python's word for null.
+        arguments = [
+            re.sub(r"=None$", "=null", re.sub(r"^--(?=[\w.]+=)", "", a)) for a in arguments
+        ]
     flags = parser.parse_intermixed_args(arguments)
     catalogue = Catalogue(flags.config_dir)
     if flags.help or not arguments:
@@ -56,5 +75,6 @@ def _study(arguments: list[str]) -> int:
         print(yaml.safe_dump_all([job.config for job in jobs], sort_keys=False, allow_unicode=True))
         return 0
     with heavy_imports():
-        from tachisto.runs.sweep import run_jobs
-    return 0 if run_jobs(jobs) else 1
+        from tachisto.runs.sweep import Sweep
+    (sweep := Sweep(jobs)).run()
+    return 0 if sweep.all_finished else 1

@@ -4,61 +4,108 @@ import re
 import time
 import traceback
 from pathlib import Path
+from typing import Any
 
-import torch
 from filelock import FileLock
 
-from tachisto.errors import InputError
+from tachisto.errors import InputError, is_disk_full
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
 from tachisto.records.outcome import Outcome
-from tachisto.records.run import CHECKPOINT, RESULT, Run, defining_settings, without_identifiers
+from tachisto.records.run import CHECKPOINT, RESULT, RESUME, Run, defining_settings
+from tachisto.records.study import study_lock
 from tachisto.report.mirror import Mirror
-from tachisto.runs.build import assemble, make_trainer
+from tachisto.runs.build import assemble
 from tachisto.runs.plan import Job
 from tachisto.runs.progress import Progress
-from tachisto.runs.provenance import provenance
+from tachisto.runs.provenance import bare_provenance, provenance
+from tachisto.runs.ranks import train_in_ranks
+from tachisto.runs.trainers import device_count, make_trainer
+from tachisto.tasks.checkpoints import EachEpoch, save_tensors
 
 
-def run_job(job: Job, mirror: Mirror) -> tuple[Run, bool]:
-    """The job's run, and whether an identical finished one was already there."""
-    began = time.perf_counter()
-    config = job.config
-    task, data = assemble(config)
-    progress = Progress(config["trainer"].get("enable_progress_bar", True))
-    trainer = make_trainer(config["trainer"], [progress])
-    made_with = provenance(config, task.model, data, trainer)
+def run_job(
+    job: Job, mirror: Mirror, strict: bool = False, quiet: bool = False
+) -> tuple[Run, bool]:
+    """The job's run, and whether an identical finished one was already there.
+
+    A failure is recorded. Only a full disk is raised, and with `strict` a mistake in the input.
+    """
+    began, config = time.perf_counter(), job.config
+    progress = Progress(config["trainer"].get("enable_progress_bar", True) and not quiet)
+    epochs, problem = EachEpoch(config["seed"]), None
+    try:
+        task, data = assemble(config)
+        trainer = make_trainer(config["trainer"], [progress, epochs])
+        made_with = provenance(config, task.model, data, trainer)
+    except Exception as error:
+        problem, made_with = _unless_fatal(error, strict), bare_provenance()
     condition = fingerprint(defining_settings(config, made_with))
-    identity = fingerprint(condition, config["seed"], made_with["fingerprints"])[:12]
-
-    folder = _claim_folder(job, identity)
+    folder, group = _claim_folder(job, condition, made_with)
     with FileLock(folder / ".lock"):
-        if (folder / RESULT).exists() and (earlier := Run.load(folder)).finished:
+        if earlier := _finished_run(folder):
+            mirror.catch_up(earlier, group)
             return earlier, True
-        group = f"{_slug(job) or config['study']}-{condition[:6]}"
-        with mirror.job(folder, without_identifiers(config), group) as live:
+        with mirror.job(folder, config, job.choices, group) as live:
             progress.listeners.append(live.log_epoch)
+            epochs.path = folder / RESUME
             outcome: Outcome | Exception
             try:
+                if problem:
+                    raise problem
+                if device_count(config["trainer"]) > 1 and task.learns_by_gradient:
+                    train_in_ranks(config, epochs.path, progress.shown)
                 outcome = task.conduct(trainer, data)
-            except InputError:
-                raise
-            except Exception as error:
-                write_whole(folder / "error.txt", traceback.format_exc())
-                outcome = error
-            else:
-                (folder / "error.txt").unlink(missing_ok=True)
+                progress.pass_on(outcome.tables.get("curves", []))
+                outcome.require_finite()
                 if state := task.learned_state():
-                    (folder / CHECKPOINT).parent.mkdir(exist_ok=True)
-                    with (folder / CHECKPOINT).open("wb") as file:
-                        torch.save({"state_dict": {k: v.cpu() for k, v in state.items()}}, file)
-            made_with |= task.methods | {"seconds": round(time.perf_counter() - began, 2)}
-            command = {"choices": job.choices, "overrides": job.overrides, "swept": job.swept}
-            about = {"config": config, "command": command, "provenance": made_with}
-            run = Run.store(folder, about, outcome)
+                    weights = {name: tensor.cpu() for name, tensor in state.items()}
+                    save_tensors(folder / CHECKPOINT, {"state_dict": weights})
+                (folder / "error.txt").unlink(missing_ok=True)
+                made_with |= task.methods
+            except Exception as error:
+                outcome = _unless_fatal(error, strict)
+                write_whole(folder / "error.txt", traceback.format_exc())
+            made_with["seconds"] = round(time.perf_counter() - began, 2)
+            run = Run.store(folder, _about(job, made_with), outcome)
+            if run.finished:
+                epochs.path.unlink(missing_ok=True)
             live.log_run(run)
     return run, False
+
+
+def record_loss(job: Job, error: Exception) -> Run:
+    """For a job whose process died without a word."""
+    made_with = bare_provenance() | {"seconds": 0}
+    folder, _ = _claim_folder(job, fingerprint(defining_settings(job.config, made_with)), made_with)
+    write_whole(folder / "error.txt", str(error))
+    return Run.store(folder, _about(job, made_with), error)
+
+
+def _unless_fatal(error: Exception, strict: bool) -> Exception:
+    if is_disk_full(error) or (strict and isinstance(error, InputError)):
+        raise error
+    return error
+
+
+def _about(job: Job, made_with: dict[str, Any]) -> dict[str, Any]:
+    command = {"choices": job.choices, "overrides": job.overrides, "swept": job.swept}
+    return {"config": job.config, "command": command, "provenance": made_with}
+
+
+def _finished_run(folder: Path) -> Run | None:
+    # What a killed process was writing.
+    for partial in folder.glob("**/.*.partial"):
+        partial.unlink()
+    if not (folder / RESULT).exists():
+        return None
+    try:
+        run = Run.load(folder)
+    except InputError:
+        (folder / RESULT).rename(folder / f"damaged-{time.time_ns()}.json")
+        return None
+    return run if run.finished else None
 
 
 def _slug(job: Job) -> str:
@@ -70,21 +117,15 @@ def _slug(job: Job) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", "_".join(words))[:60]
 
 
-def _claim_folder(job: Job, identity: str) -> Path:
-    """The folder that ends in `identity`, whichever command gave it the rest of its name."""
+def _claim_folder(job: Job, condition: str, made_with: dict[str, Any]) -> tuple[Path, str]:
+    """The run's folder and its condition's name, whichever command named them first."""
+    identity = fingerprint(condition, job.config["seed"], made_with["fingerprints"])[:12]
     runs = job.study_folder / "runs"
     name = "_".join(filter(None, [_slug(job), f"seed-{job.config['seed']}-{identity}"]))
     with study_lock(job.study_folder):
         folder = next(runs.glob(f"*-{identity}"), runs / name)
         folder.mkdir(exist_ok=True)
-    return folder
-
-
-def study_lock(study: Path) -> FileLock:
-    try:
-        (study / "runs").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make {study}: {error.strerror}. Set output= elsewhere."
-        ) from error
-    return FileLock(study / "runs" / ".lock")
+        if not (group := job.study_folder / ".conditions" / condition).exists():
+            group.parent.mkdir(exist_ok=True)
+            write_whole(group, f"{_slug(job) or job.config['study']}-{condition[:6]}")
+        return folder, group.read_text(encoding="utf-8")

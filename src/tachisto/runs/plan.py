@@ -33,6 +33,7 @@ class Job:
     choices: dict[str, str]  # the option of each config group
     overrides: dict[str, Any]  # what the command line and the sweep set
     swept: list[str]
+    hydra: dict[str, Any] | None = None  # its own settings, where they name a launcher
 
     @property
     def study_folder(self) -> Path:
@@ -45,6 +46,7 @@ class _Composed:
     choices: dict[str, str]
     sweep: dict[str, Any]
     multirun: bool
+    hydra: dict[str, Any] | None
 
 
 class _Composer:
@@ -74,17 +76,16 @@ class _Composer:
         config = cast(dict[str, Any], OmegaConf.to_container(composed))
         hydra = config.pop("hydra")
         choices = hydra["runtime"]["choices"]
-        if (choices["hydra/launcher"], choices["hydra/sweeper"]) != ("basic", "basic"):
-            raise InputError(
-                "Jobs run one after another. Leave out hydra/launcher and hydra/sweeper."
-            )
+        if choices["hydra/sweeper"] != "basic":
+            raise InputError("A study is a grid of values. Leave out hydra/sweeper.")
         shown = {
             g: choices[g]
             for g in ("experiment", "data", "model", "task", "augment")
             if choices.get(g)
         }
+        multirun, launched = hydra["mode"] == RunMode.MULTIRUN, choices["hydra/launcher"] != "basic"
         return _Composed(
-            config, shown, hydra["sweeper"]["params"] or {}, hydra["mode"] == RunMode.MULTIRUN
+            config, shown, hydra["sweeper"]["params"] or {}, multirun, hydra if launched else None
         )
 
 
@@ -141,11 +142,15 @@ def _job(
         resolved = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
     except OmegaConfBaseException as error:
         raise InputError(str(error)) from error
-    config = cast(dict[str, Any], resolved)
+    config = checked_config(cast(dict[str, Any], resolved))
+    swept = [key for key, override in overrides.items() if len(override.values) > 1]
+    return Job(config, composed.choices, cell, swept, composed.hydra)
+
+
+def checked_config(config: dict[str, Any]) -> dict[str, Any]:
     _check(config)
     _make_paths_absolute(config)
-    swept = [key for key, override in overrides.items() if len(override.values) > 1]
-    return Job(config, composed.choices, cell, swept)
+    return config
 
 
 def _set(config: dict[str, Any], override: Override, value: Any) -> None:

@@ -1,6 +1,5 @@
 """Classifies new images with a saved run."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from tachisto.models.weights import read_state
 from tachisto.records.run import CHECKPOINT
 from tachisto.runs.stored import AnyPath, only_run, runs_in
 from tachisto.runs.targets import build
+from tachisto.settings import threads
 
 _BATCH = 16
 
@@ -40,7 +40,7 @@ class SavedClassifier:
         files = _find([images] if isinstance(images, str | PathLike) else images)
         device = next(iter(self.module.readout.state_dict().values())).device
         predictions, faults = [], []
-        with ThreadPoolExecutor(os.cpu_count()) as pool, torch.inference_mode():
+        with ThreadPoolExecutor(threads()) as pool, torch.inference_mode():
             for start in range(0, len(files), _BATCH):
                 batch = files[start : start + _BATCH]
                 decoded = list(pool.map(self._decode, batch))

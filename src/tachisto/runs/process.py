@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 @contextmanager
 def heavy_imports() -> Iterator[None]:
     """Torch and Lightning make a million lasting objects, which the collector need never visit."""
-    _keep_freed_memory()
+    keep_freed_memory()
     gc.disable()
     try:
         yield
@@ -22,7 +22,7 @@ def heavy_imports() -> Iterator[None]:
         gc.enable()
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc returns each large tensor to the system, and every step then faults its pages in."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

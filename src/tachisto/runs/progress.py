@@ -23,7 +23,7 @@ class Progress(Callback):
         disable = None if self.shown else True
         self._bar = tqdm(desc=f"  {title}", total=steps, leave=False, disable=disable, delay=0.3)
 
-    def _pass_on(self, curves: list[Row]) -> None:
+    def pass_on(self, curves: list[Row]) -> None:
         for row in curves[self._passed_on :]:
             for listener in self.listeners:
                 listener(row)
@@ -38,10 +38,10 @@ class Progress(Callback):
 
     # A task adds its row after the callbacks' end of epoch, so the row is picked up next.
     def on_train_batch_start(self, trainer: Trainer, task: Any, *args: Any) -> None:
-        self._pass_on(task.curves)
+        self.pass_on(task.curves)
 
     def on_train_end(self, trainer: Trainer, task: Any) -> None:
-        self._pass_on(task.curves)
+        self.pass_on(task.curves)
         self._bar.close()
 
     def on_test_start(self, trainer: Trainer, task: Any) -> None:

@@ -16,12 +16,23 @@ from tachisto.models.encoder import tensor_fingerprint
 from tachisto.records.run import flatten
 
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = ("tachisto", "torch", "torchvision", "lightning", "timm", "numpy", "pillow")
+_LIBRARIES: tuple[str, ...] = (
+    "tachisto",
+    "torch",
+    "torchvision",
+    "lightning",
+    "timm",
+    "numpy",
+    "pillow",
+)
+# Only some studies' numbers depend on these, and the last is an extra.
+_LIBRARIES += ("scipy", "opencv-python-headless", "hotcoco", "nltk", "sacrebleu", "transformers")
 
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in _LIBRARIES)
+    versions = {name: own.version for name, own in zip(_LIBRARIES, found, strict=True) if own}
     return versions | {"python": platform.python_version()}
 
 
@@ -38,12 +49,21 @@ def _users_code(config: dict[str, Any]) -> str:
     return source_fingerprint(source_files(own))
 
 
-def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) -> dict[str, Any]:
-    device = trainer.strategy.root_device
+def bare_provenance() -> dict[str, Any]:
+    """What is known of a run that could not be built."""
     return {
         "started": datetime.now(UTC).isoformat(),
         "versions": _versions(),
         "platform": platform.platform(),
+        "device": None,
+        "precision": None,
+        "fingerprints": {},
+    }
+
+
+def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) -> dict[str, Any]:
+    device = trainer.strategy.root_device
+    return bare_provenance() | {
         "device": device.type,
         "device_name": torch.cuda.get_device_name(device)
         if device.type == "cuda"

@@ -13,9 +13,10 @@ from tachisto.data.labelled import Split
 from tachisto.errors import InputError
 from tachisto.models.neighbours import nearest
 from tachisto.records.run import Run
-from tachisto.runs.build import assemble, make_trainer, quieten_libraries
+from tachisto.runs.build import assemble
 from tachisto.runs.stored import AnyPath, only_run, runs_in
 from tachisto.runs.targets import build
+from tachisto.runs.trainers import make_trainer, quieten_libraries
 from tachisto.settings import check
 from tachisto.tasks.features import Described, FrozenPart
 
@@ -79,7 +80,9 @@ class Retriever:
             raise InputError(f"{self.run.folder} sees no image. Name a run with a descriptor.")
         task: Any = assemble(self.run.config, self.data)[0]
         quieten_libraries()
-        trainer = make_trainer(self.run.config["trainer"] | {"accelerator": "auto"}, [])
+        trainer = make_trainer(
+            self.run.config["trainer"] | {"accelerator": "auto", "devices": 1}, []
+        )
         part = FrozenPart(task.encoders[method["descriptor"]], trainer, whole=True)
         test = self.data.splits["test"]
         part.attach([everything := Split(test.images, self.rows, self.rows, [], test.source)])

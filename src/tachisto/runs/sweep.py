@@ -1,63 +1,102 @@
-"""Runs a command's jobs in turn, then writes each study's tables and report."""
+"""Runs a command's jobs, in turn or through a launcher, then writes each study's report."""
 
 import sys
 from pathlib import Path
 
+from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import as_text
-from tachisto.records.study import load_study
-from tachisto.report.mirror import Mirror
-from tachisto.report.page import write_report
+from tachisto.records.run import Run
+from tachisto.records.study import Study, load_study, study_lock
+from tachisto.report.mirror import Mirror, in_a_sweep_agent
+from tachisto.report.page import write_study
 from tachisto.report.text import summary_text
-from tachisto.runs.build import assemble, forget_built, make_trainer, quieten_libraries
-from tachisto.runs.job import run_job, study_lock
+from tachisto.runs.build import assemble, forget_built
+from tachisto.runs.job import run_job
+from tachisto.runs.launch import is_remote, launch
 from tachisto.runs.plan import Job
+from tachisto.runs.trainers import make_trainer, quieten_libraries
 
 
-def run_jobs(jobs: list[Job]) -> bool:
-    """Whether every run finished."""
-    quieten_libraries()
-    forget_built()
-    # One job of each condition is built first, so that a bad layer name or image stops them all.
-    conditions = {fingerprint(job.config | {"seed": None}): job for job in jobs}
-    for job in list(conditions.values())[:0:-1]:
-        assemble(job.config)
-        make_trainer(job.config["trainer"], [])
+class Sweep:
+    def __init__(self, jobs: list[Job]) -> None:
+        self.jobs = jobs
+        self.runs: list[Run] = []
+        self._changed: dict[Path, bool] = {}
+        self._said: set[str] = set()
 
-    mirror = Mirror(jobs[0].config["logger"])
-    fresh: dict[Path, bool] = {}
-    said: set[str] = set()
-    finished = True
-    for number, job in enumerate(jobs, start=1):
-        cell = [f"{key}={as_text(job.overrides[key])}" for key in job.swept if key != "seed"]
-        _say(f"[{number}/{len(jobs)}]", job.config["study"], *cell, f"seed={job.config['seed']}")
-        run, reused = run_job(job, mirror)
-        fresh[job.study_folder] = fresh.get(job.study_folder, False) or not reused
-        if run.finished:
-            for note in run.result["notes"]:
-                if note not in said:
-                    _say(f"  Note: {note}")
-                    said.add(note)
-            shown = [m for m in run.result["headline"] if m in run.metrics]
-            figures = ", ".join(f"{metric} {run.metrics[metric]:.4f}" for metric in shown)
-            took = "already run" if reused else f"{run.result['provenance']['seconds']:.1f} s"
-            _say(f"  {figures} ({took})")
+    @property
+    def all_finished(self) -> bool:
+        return all(run.finished for run in self.runs)
+
+    def run(self) -> list[Study]:
+        quieten_libraries()
+        forget_built()
+        if in_a_sweep_agent() and len(self.jobs) > 1:
+            raise InputError(
+                f"A W&B agent's trial is one run, and this command has {len(self.jobs)}. Give one "
+                f"value to each of: {', '.join(self.jobs[0].swept)}."
+            )
+        mirror, hydra = Mirror(self.jobs[0].config["logger"]), self.jobs[0].hydra
+        # A cluster's login node is no place to build models.
+        if not (hydra and is_remote(hydra)):
+            self._check(including_the_first=bool(hydra))
+        if hydra:
+            launch(self.jobs, self._announce_and_tell)
         else:
-            _say(f"  Failed: {run.result['error']}\n  See {run.folder / 'error.txt'}")
-            finished = False
+            for job in self.jobs:
+                self._announce(job)
+                self._tell(job, *run_job(job, mirror, strict=not self.runs))
+        forget_built()
+        return [self._publish(folder, mirror) for folder in self._changed]
 
-    for folder, changed in fresh.items():
+    def _check(self, including_the_first: bool) -> None:
+        """Builds one job of each condition, so that a bad layer name or image stops them all."""
+        conditions = {fingerprint(job.config | {"seed": None}): job for job in self.jobs}
+        for job in list(conditions.values())[not including_the_first :][::-1]:
+            try:
+                assemble(job.config)
+                make_trainer(job.config["trainer"], [])
+            except InputError:
+                raise
+            except Exception:
+                continue  # Its job will meet this again, and be recorded as failed.
+
+    def _announce(self, job: Job) -> None:
+        cell = [f"{key}={as_text(job.overrides[key])}" for key in job.swept if key != "seed"]
+        place = f"[{len(self.runs) + 1}/{len(self.jobs)}]"
+        _say(place, job.config["study"], *cell, f"seed={job.config['seed']}")
+
+    def _announce_and_tell(self, job: Job, run: Run, reused: bool) -> None:
+        self._announce(job)
+        self._tell(job, run, reused)
+
+    def _tell(self, job: Job, run: Run, reused: bool) -> None:
+        self.runs.append(run)
+        self._changed[job.study_folder] = self._changed.get(job.study_folder, False) or not reused
+        if not run.finished:
+            _say(f"  Failed: {run.result['error']}\n  See {run.folder / 'error.txt'}")
+            return
+        for note in run.result["notes"]:
+            if note not in self._said:
+                _say(f"  Note: {note}")
+                self._said.add(note)
+        shown = [metric for metric in run.result["headline"] if metric in run.metrics]
+        figures = ", ".join(f"{metric} {run.metrics[metric]:.4f}" for metric in shown)
+        took = "already run" if reused else f"{run.result['provenance']['seconds']:.1f} s"
+        _say(f"  {figures} ({took})")
+
+    def _publish(self, folder: Path, mirror: Mirror) -> Study:
         with study_lock(folder):
             study = load_study(folder)
-            study.write_tables()
-            report = write_report(study)
-        if changed:
-            mirror.log_study(study, report.figures)
+            report = write_study(study)
+            mirror.log_study(study, report.figures, self._changed[folder])
         print(f"\n{summary_text(study)}\n")
-        if earlier := max(len(study.runs) - sum(job.study_folder == folder for job in jobs), 0):
+        own = {run.folder for run in self.runs}
+        if earlier := sum(run.folder not in own for run in study.runs):
             print(f"Includes {earlier} earlier run(s) of this study; study=NAME starts another.")
         print(f"Report: {report.path}")
-    return finished
+        return study
 
 
 def _say(*words: str) -> None:

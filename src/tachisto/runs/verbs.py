@@ -4,6 +4,7 @@ import argparse
 import shlex
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from tachisto.records.files import table_text
 from tachisto.runs.process import heavy_imports
@@ -72,8 +73,92 @@ def _export(program: str, arguments: list[str]) -> int:
     return 0
 
 
+def _report(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Rebuild a study's tables and report, or compare several studies."
+    )
+    parser.add_argument("studies", nargs="+", help="study folders")
+    parser.add_argument(
+        "--into", help="a comparison's folder (default: comparison, beside the first)"
+    )
+    flags = parser.parse_args(arguments)
+    from tachisto.records.study import compare_studies, load_study, study_lock
+    from tachisto.report.page import write_study
+    from tachisto.report.text import summary_text
+
+    if len(flags.studies) == 1 and not flags.into:
+        study = load_study(flags.studies[0])
+    else:
+        beside = Path(flags.studies[0]).expanduser().resolve().with_name("comparison")
+        study = compare_studies(flags.studies, flags.into or beside)
+    with study_lock(study.folder):
+        report = write_study(study)
+    print(f"{summary_text(study)}\n\nReport: {report.path}")
+    return 0
+
+
+def _rerun(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Run a stored run again, into <study>-rerun, and compare the two."
+    )
+    parser.add_argument("run", help="a run's folder")
+    parser.add_argument("--output", help="where the new study goes (default: beside the old)")
+    flags = parser.parse_args(arguments)
+    with heavy_imports():
+        from tachisto.runs.api import rerun
+
+    old, new = rerun(flags.run, flags.output)
+    if old.finished and new.finished:
+        changed = [
+            name
+            for name in old.metrics | new.metrics
+            if old.metrics.get(name) != new.metrics.get(name)
+        ]
+        for name in changed:
+            print(f"{name}: {old.metrics.get(name)} then, {new.metrics.get(name)} now")
+        causes = [key for key, value in old.settings.items() if new.settings.get(key) != value]
+        print(f"{len(changed)} metric(s) differ." if changed else "Every metric is the same.")
+        if causes:
+            print(f"Changed since then: {', '.join(causes)}.")
+    return 0 if new.finished else 1
+
+
+def _dashboard(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Send what W&B lacks of a study, and build its workspace."
+    )
+    parser.add_argument("study", help="a study's folder")
+    parser.add_argument("--entity", help="default: the study's, or else your own")
+    parser.add_argument("--project", help="default: the study's")
+    flags = parser.parse_args(arguments)
+    from tachisto.records.study import load_study, study_lock
+    from tachisto.report.page import write_study
+    from tachisto.report.workspace import publish
+
+    study = load_study(flags.study)
+    with study_lock(study.folder):
+        figures = write_study(study).figures
+    print(f"Workspace: {publish(study, figures, flags.entity, flags.project)}")
+    return 0
+
+
+def _cache(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(program, description="Show the cache, or clear it.")
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    flags = parser.parse_args(arguments)
+    from tachisto.data.cache import KINDS, cache_entries, cache_limit, cache_root
+
+    if flags.action == "clear" and not all([entry.remove() for entry in cache_entries()]):  # noqa: C419
+        print("Entries that another command is writing are kept.")
+    entries = cache_entries()
+    print(f"{cache_root()}: {sum(e.size for e in entries) / 1e9:.2f} of {cache_limit() / 1e9:g} GB")
+    for kind in KINDS:
+        sizes = [entry.size for entry in entries if entry.folder.parent.name == kind]
+        print(f"  {kind:<11}{len(sizes):>5} entries{sum(sizes) / 1e6:>11,.1f} MB")
+    return 0
+
+
 VERBS: dict[str, Callable[[str, list[str]], int]] = {
-    "predict": _predict,
-    "query": _query,
-    "export": _export,
+    verb.__name__.removeprefix("_"): verb
+    for verb in (_predict, _query, _export, _report, _rerun, _dashboard, _cache)
 }

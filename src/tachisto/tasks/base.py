@@ -25,6 +25,14 @@ class Task(LightningModule):
         """Set the data up, and refuse a pairing of data and model that cannot work."""
         raise NotImplementedError
 
+    @property
+    def learns_by_gradient(self) -> bool:
+        """Whether `learn` has work that several devices can share."""
+        return False
+
+    def learn(self, trainer: Trainer, data: Any) -> None:
+        """The part of `conduct` before the test."""
+
     def conduct(self, trainer: Trainer, data: Any) -> Outcome:
         """Learn what there is to learn, then test."""
         raise NotImplementedError

@@ -13,16 +13,28 @@ class ForgetInitialStatistics(Callback):
     then tests at chance. Here the running mean starts as a plain mean of the steps so far.
     """
 
+    def __init__(self) -> None:
+        # By name, each new layer's own momentum.
+        self._fresh: dict[str, float] = {}
+
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
-        self._fresh = {
-            module: module.momentum
-            for module in task.modules()
+        self._fresh |= {
+            name: module.momentum
+            for name, module in task.named_modules()
             if isinstance(module, nn.modules.batchnorm._BatchNorm)
             and module.momentum
             and module.running_var is not None
             and bool((module.running_var == 1).all())
         }
+        self._layers: list[Any] = list(map(task.get_submodule, self._fresh))
 
     def on_train_batch_start(self, trainer: Trainer, *args: Any) -> None:
-        for module, momentum in self._fresh.items():
-            module.momentum = max(momentum, 1 / (trainer.global_step + 1))
+        for module, momentum in zip(self._layers, self._fresh.values(), strict=True):
+            if (wanted := max(momentum, 1 / (trainer.global_step + 1))) != module.momentum:
+                module.momentum = wanted
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._fresh
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._fresh = state

@@ -50,6 +50,10 @@ class Classification(Learner):
                 "would do nothing. Set augment=none, or model.head=linear."
             )
 
+    @property
+    def learns_by_gradient(self) -> bool:
+        return self.classifier.learns_by_gradient
+
     def learn(self, trainer: Trainer, data: LabelledImages) -> None:
         if self.model.has_frozen_part:
             frozen = FrozenPart(self.model, trainer)

@@ -89,17 +89,9 @@ class Detection(Task):
         code = source_fingerprint(set(Path(detectors.__file__).parent.glob("*.py")))
         device = trainer.strategy.root_device.type
         machine = [trainer.precision, device, torch.__version__, torch.get_num_threads()]
-        cache = DetectionCache(
-            fingerprint(self.detector.weights_fingerprint, self.detector.recipe, code, machine)
-        )
-        digests = data.test.digests
-        return self.detect(
-            trainer,
-            data,
-            data.test,
-            cache.read(digests),
-            lambda i, raw: cache.write(digests[i], raw),
-        )
+        key = fingerprint(self.detector.weights_fingerprint, self.detector.recipe, code, machine)
+        cache = DetectionCache(key, data.test.digests)
+        return self.detect(trainer, data, data.test, cache.known, cache.keep)
 
     def detect(
         self,

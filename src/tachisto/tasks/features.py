@@ -72,8 +72,8 @@ class Described:
     def __init__(self, split: Split) -> None:
         if split.features is None:
             raise InputError(
-                "The descriptors would fill more than half of the free disk. Choose a smaller "
-                "layer, or point TACHISTO_CACHE at a larger disk."
+                "The cache has no room for the descriptors. Choose a smaller layer, raise "
+                "TACHISTO_CACHE_GB, or point TACHISTO_CACHE at a larger disk."
             )
         self.features, self.rows = split.features, split.rows
 

@@ -97,7 +97,7 @@ class SearchBesidePeople(Search):
         super().prepare(data)
 
     def conduct(self, trainer: Trainer, data: LabSearch) -> Outcome:  # type: ignore[override]
-        self.learner.learn(trainer, self._lessons)
+        self.learn(trainer, data)
         responses, absent = data.responses, len(data.classes)
         files, places = np.unique(responses.column("image_file"), return_inverse=True)
         shown = _Exported(data.export, files)

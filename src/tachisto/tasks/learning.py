@@ -7,9 +7,12 @@ import torch
 from lightning import Callback, Trainer
 from torch import Tensor
 
+from tachisto.data.source import BatchOrder
+from tachisto.errors import InputError
 from tachisto.settings import checked
 from tachisto.tasks.base import Task
 from tachisto.tasks.batch_norm import ForgetInitialStatistics
+from tachisto.tasks.checkpoints import EachEpoch
 from tachisto.tasks.optimisers import make_optimizer, warm_cosine
 
 
@@ -41,7 +44,9 @@ class Learner(Task):
         # By column of the curves: a sum that stays on the device during an epoch, and its items.
         self._sums: dict[str, Tensor] = {}
         self._items: dict[str, int] = {}
-        self._batches_trained = 0
+        self._batches_trained, self._weight = 0, 1.0
+        # A checkpoint leaves out the frozen weights.
+        self.strict_loading = False
 
     def body_and_head(self) -> tuple[torch.nn.Module, torch.nn.Module]:
         raise NotImplementedError
@@ -50,7 +55,10 @@ class Learner(Task):
         if trainer.max_epochs != 0:
             if not validate:
                 trainer.limit_val_batches = 0
-            trainer.fit(self, datamodule=data)
+            saved = next(
+                (c.saved() for c in trainer.checkpoint_callbacks if isinstance(c, EachEpoch)), None
+            )
+            trainer.fit(self, datamodule=data, ckpt_path=saved, weights_only=True)
 
     def tally(self, column: str, total: Tensor, items: int) -> None:
         self._sums[column] = self._sums.get(column, 0) + total.detach()
@@ -58,6 +66,24 @@ class Learner(Task):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self._batches_trained += 1
+        if self.trainer.world_size > 1:
+            order = getattr(self.trainer.train_dataloader, "sampler", None)
+            if not isinstance(order, BatchOrder):
+                raise InputError("Several devices need the batches of LabelledImages.loader.")
+            self._weight = order.weight(batch_idx)
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        super().backward(loss if self._weight == 1 else loss * self._weight, *args, **kwargs)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["learner"] = self.curves, self._batches_trained
+        for name, parameter in self.named_parameters(remove_duplicate=False):
+            if not parameter.requires_grad:
+                del checkpoint["state_dict"][name]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.curves[:], self._batches_trained = checkpoint["learner"]
+        self.methods["resumed_after_epoch"] = checkpoint["epoch"] + 1
 
     def on_validation_epoch_end(self) -> None:
         self._add_curve_point()
@@ -65,9 +91,14 @@ class Learner(Task):
     def on_train_epoch_end(self) -> None:
         if not self.trainer.enable_validation:
             self._add_curve_point()
+        self._sums, self._items = {}, {}
 
     def _add_curve_point(self) -> None:
-        means = {column: float(total) / self._items[column] for column, total in self._sums.items()}
+        means = {}
+        for column, total in self._sums.items():
+            both = torch.stack([total.float(), total.new_tensor(self._items[column]).float()])
+            summed, items = self.trainer.strategy.reduce(both, reduce_op="sum").tolist()
+            means[column] = summed / items
         self._sums, self._items = {}, {}
         if not all(map(math.isfinite, means.values())):
             raise Diverged

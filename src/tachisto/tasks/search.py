@@ -31,6 +31,10 @@ class _DetectorTraining(Learner):
     def prepare(self, data: SearchDisplays) -> None:
         self.model.name_classes(data.classes)
 
+    @property
+    def learns_by_gradient(self) -> bool:
+        return True
+
     def learn(self, trainer: Trainer, data: SearchDisplays) -> None:
         self.descend(trainer, data, validate=False)
 
@@ -68,8 +72,15 @@ class Search(Detection):
             else ShapeByShape(self.learner.classifier, data.classes)
         )
 
-    def conduct(self, trainer: Trainer, data: SearchDisplays) -> Outcome:  # type: ignore[override]
+    @property
+    def learns_by_gradient(self) -> bool:
+        return self.learner.learns_by_gradient
+
+    def learn(self, trainer: Trainer, data: SearchDisplays) -> None:
         self.learner.learn(trainer, self._lessons)
+
+    def conduct(self, trainer: Trainer, data: SearchDisplays) -> Outcome:  # type: ignore[override]
+        self.learn(trainer, data)
         test, found, self.score_threshold = self._view(trainer, data, data.viewing)
         outcome = self.score(data, test, found, data.classes, np.ones(len(data.classes), np.bool_))
         measured = {data.viewing: _measure(test, found, self.score_threshold, len(data.classes))}

@@ -1,6 +1,5 @@
 """The user's photographs and their true boxes."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from tachisto.data.boxes.boxed import BoxedImages, BoxedSet
 from tachisto.data.boxes.readers import read_annotations
 from tachisto.data.images import decode_whole
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import checked
+from tachisto.settings import checked, threads
 
 # By EXIF orientation: whether the upright image's x and y run backwards in the stored one.
 _REVERSED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
@@ -30,7 +29,7 @@ class Photos(BoxedSet):
         self.digests = [fingerprint(photo.path.read_bytes()) for photo in photos]
 
     def images(self, rows: Sequence[int]) -> NDArray[np.uint8]:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(threads()) as pool:
             return np.stack(list(pool.map(decode_whole, (self.photos[row].path for row in rows))))
 
     def batches(self, rows: Sequence[int], size: int) -> list[Sequence[int]]:

@@ -1,0 +1,36 @@
+"""Runs studies from Python."""
+
+from dataclasses import replace
+
+from tachisto.errors import InputError
+from tachisto.records.run import Run
+from tachisto.records.study import Study
+from tachisto.runs.catalogue import Catalogue
+from tachisto.runs.plan import Job, checked_config, plan
+from tachisto.runs.stored import AnyPath, only_run, runs_in
+from tachisto.runs.sweep import Sweep
+
+
+def run(*arguments: str, config_dir: str | None = None) -> Study:
+    """Takes the command line's KEY=VALUE arguments, with -m implied. Failed runs are marked."""
+    jobs = plan(list(arguments), True, Catalogue(config_dir))
+    if len({job.study_folder for job in jobs}) > 1:
+        raise InputError("That makes several studies. Run them one by one, or set study=NAME.")
+    return Sweep(jobs).run()[0]
+
+
+def rerun(folder: AnyPath, output: AnyPath | None = None) -> tuple[Run, Run]:
+    """A stored run and a new one of its config, made in `<study>-rerun` beside its study."""
+    stored = only_run(runs_in(folder))
+    above = stored.folder.resolve().parents
+    output = output or (above[2] if above[0].name == "runs" else "outputs")
+    name = f"{stored.config['study'][:90]}-rerun"
+    job = Job(stored.config | {"output": str(output), "study": name}, **stored.result["command"])
+    job = replace(job, config=checked_config(job.config))
+    # A rerun that found its own earlier result would check nothing.
+    attempt = 1
+    while any(job.study_folder.glob("runs/*/result.json")):
+        attempt += 1
+        job = replace(job, config=job.config | {"study": f"{name}-{attempt}"})
+    (sweep := Sweep([job])).run()
+    return stored, sweep.runs[0]

@@ -1,0 +1,202 @@
+"""Hands planned jobs to one of Hydra's launchers, and hears of each as it ends.
+
+The jobs are composed and checked already, so the launcher gets only their numbers. They and their
+outcomes travel as files in the study's folder, which a cluster's nodes share.
+"""
+
+import copy
+import itertools
+import json
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from hydra.conf import HydraConf
+from hydra.core.utils import setup_globals
+from hydra.types import HydraContext
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+
+from tachisto.errors import InputError
+from tachisto.records.files import write_whole
+from tachisto.records.run import Run
+from tachisto.records.study import study_lock
+from tachisto.runs.plan import Job
+from tachisto.runs.process import heavy_imports
+from tachisto.settings import threads
+
+_NO_LOGGING = {"version": 1, "root": None, "disable_existing_loggers": False}
+# A worker keeps its share of the machine for as long as it lives.
+_held: list[Any] = []
+
+
+def is_remote(hydra: dict[str, Any]) -> bool:
+    return not hydra["launcher"]["_target_"].endswith(("JoblibLauncher", "LocalLauncher"))
+
+
+class _Numbered:
+    """Stands in for Hydra's config loader and its callbacks."""
+
+    def load_sweep_config(self, config: DictConfig, overrides: list[str]) -> DictConfig:
+        own = copy.deepcopy(config)
+        own.number = int(overrides[0].removeprefix("number="))
+        return own
+
+    def on_job_start(self, **_: Any) -> None:
+        pass
+
+    on_job_end = on_job_start
+
+
+@dataclass(frozen=True)
+class _Worker:
+    folder: Path
+    import_path: list[str]
+    # How many run at once on this machine, and what they share; 0 where a scheduler decides.
+    width: int
+    threads: int
+    gpus: list[list[str]]
+
+    def __call__(self, config: DictConfig) -> None:
+        outcome: dict[str, Any]
+        try:
+            sys.path += [place for place in self.import_path if place not in sys.path]
+            if self.width and not _held:
+                self._take_a_share()
+            (self.folder / f"{config.number}.begun").touch()
+            with heavy_imports():
+                from tachisto.report.mirror import Mirror
+                from tachisto.runs.job import run_job
+                from tachisto.runs.trainers import quieten_libraries
+            quieten_libraries()
+            job = Job(**json.loads((self.folder / f"{config.number}.job").read_bytes()))
+            run, reused = run_job(job, Mirror(job.config["logger"]), quiet=True)
+            outcome = {"run": str(run.folder), "reused": reused}
+        except Exception as error:
+            outcome = {"error": f"{type(error).__name__}: {error}"}
+        write_whole(self.folder / f"{config.number}.done", json.dumps(outcome))
+
+    def _take_a_share(self) -> None:
+        """Before torch is imported. Submitit's local mode starts all jobs at once: some wait."""
+        for slot in itertools.cycle(range(self.width)):
+            try:
+                _held.append(FileLock(self.folder / f"{slot}.slot").acquire(timeout=0.05).lock)
+                break
+            except Timeout:
+                continue
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(self.threads)
+        if self.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus[slot % len(self.gpus)])
+
+
+def gpu_shares(visible: str | None, present: int, each: int) -> list[list[str]]:
+    """The machine's GPUs in groups of `each`, named as CUDA_VISIBLE_DEVICES names them."""
+    names = visible.split(",")[:present] if visible else list(map(str, range(present)))
+    return [names[start : start + each] for start in range(0, len(names) - each + 1, each)]
+
+
+def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> _Worker:
+    if is_remote(hydra):
+        return _Worker(folder, sys.path, 0, 0, [])
+    import torch
+
+    devices = [job.config["trainer"]["devices"] for job in jobs]
+    gpus = []
+    if all(isinstance(count, int) for count in devices):  # A list names its own.
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = gpu_shares(visible, torch.cuda.device_count(), max(devices))
+    asked = hydra["launcher"].get("n_jobs", -1)
+    width = min(asked if asked > 0 else max((len(gpus) or threads()) + 1 + asked, 1), len(jobs))
+    if "n_jobs" in hydra["launcher"]:
+        # With one, joblib would run the jobs in this process, which has its threads already.
+        hydra["launcher"] |= {"n_jobs": max(width, 2), "batch_size": "1"}
+        width = max(width, 2) if len(jobs) > 1 else 1
+    return _Worker(folder, sys.path, width, max(threads() // width, 1), gpus)
+
+
+def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:
+    """`tell` hears of each job's run, and whether it was there already."""
+    hydra: Any = copy.deepcopy(jobs[0].hydra)
+    with study_lock(jobs[0].study_folder):
+        folder = Path(tempfile.mkdtemp(prefix="launch-", dir=jobs[0].study_folder))
+    for number, job in enumerate(jobs):
+        write_whole(folder / f"{number}.job", json.dumps(asdict(job) | {"hydra": None}))
+    worker = _worker(jobs, folder, hydra)
+    hydra["job"] |= {"name": "tachisto", "chdir": False}
+    hydra |= {"sweep": {"dir": str(folder), "subdir": "."}, "output_subdir": None}
+    hydra |= {"job_logging": _NO_LOGGING, "hydra_logging": _NO_LOGGING, "callbacks": {}}
+    hydra.pop("env", None)  # an empty group, which Hydra's own schema lacks
+    setup_globals()
+    config = OmegaConf.create({"hydra": OmegaConf.merge(HydraConf, hydra), "number": 0})
+    launcher = instantiate(config.hydra.launcher)
+    context: Any = _Numbered()
+    launcher.setup(
+        hydra_context=HydraContext(context, context), task_function=worker, config=config
+    )
+    waiting = dict(enumerate(jobs))
+    # By job: why it has no run.
+    causes: dict[int, str] = {}
+
+    def attempt(numbers: list[int]) -> str:
+        faults = []
+
+        def start() -> None:
+            try:
+                launcher.launch([[f"number={number}"] for number in numbers], initial_job_idx=0)
+            except Exception as error:
+                faults.append(f"{type(error).__name__}: {str(error).strip()[-2000:]}")
+
+        for number, outcome in _outcomes(folder, threading.Thread(target=start, daemon=True)):
+            if "run" in outcome:
+                tell(waiting.pop(number), Run.load(outcome["run"]), outcome["reused"])
+            else:
+                causes[number] = outcome["error"]
+        _stop_workers(hydra)
+        return faults[0] if faults else "no word came back"
+
+    while untried := [number for number in waiting if number not in causes]:
+        fault = attempt(untried)
+        silent = [number for number in untried if number in waiting and number not in causes]
+        begun = [number for number in silent if (folder / f"{number}.begun").exists()]
+        if silent == untried and not begun:
+            raise InputError(f"The launcher could not start the jobs: {fault}\nSee {folder}")
+        if "n_jobs" in hydra["launcher"] and begun:
+            # One dead worker takes joblib's whole pool with it. Alone, only the culprit dies.
+            causes |= {number: attempt([number]) for number in begun}
+        else:
+            causes |= dict.fromkeys(silent, fault)
+    from tachisto.runs.job import record_loss
+
+    for number, job in waiting.items():
+        tell(job, record_loss(job, RuntimeError(f"its process was lost: {causes[number]}")), False)
+    if not waiting:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _outcomes(folder: Path, launching: threading.Thread) -> Iterator[tuple[int, dict[str, Any]]]:
+    launching.start()
+    while True:
+        over = not launching.is_alive()
+        for file in sorted(folder.glob("*.done")):
+            outcome = json.loads(file.read_bytes())
+            file.unlink()
+            yield int(file.stem), outcome
+        if over:
+            return
+        time.sleep(0.1)
+
+
+def _stop_workers(hydra: dict[str, Any]) -> None:
+    """Joblib would keep them, with their code and weights, for a later command in this process."""
+    if "n_jobs" in hydra["launcher"]:
+        from joblib.externals.loky import get_reusable_executor
+
+        get_reusable_executor().shutdown(wait=True)

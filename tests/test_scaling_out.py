@@ -1,0 +1,77 @@
+"""Launchers and DDP give the study that a plain sweep gives."""
+
+import os
+
+import pytest
+import torch
+from conftest import TINY_DOTS
+from test_studies import weights
+
+from tachisto.runs.launch import gpu_shares
+
+SWEEP = ["-m", *TINY_DOTS, "task.optimizer=sgd", "task.lr=0.01,1e30", "trainer.accelerator=cpu"]
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_a_launcher_gives_the_plain_sweeps_study(command, launcher):
+    plain = command(*SWEEP, output="plain", expect=1)
+    launched = command(*SWEEP, f"hydra/launcher={launcher}", expect=1)
+    assert "Lower task.lr" in launched.err
+    assert [run.name for run in launched.runs] == [run.name for run in plain.runs]
+    assert {file.name for file in launched.study.iterdir()} == {
+        file.name for file in plain.study.iterdir()
+    }
+    assert [result["status"] for result in launched.results] == ["finished", "failed"]
+    assert launched.results[0]["metrics"] == pytest.approx(plain.results[0]["metrics"], abs=1e-4)
+    assert launched.results[0]["provenance"]["threads"] <= max(os.cpu_count() // 2, 1)
+
+
+def dying_network():
+    if torch.initial_seed() == 0:
+        os._exit(9)
+    return plain_network()
+
+
+def plain_network():
+    return torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU())
+
+
+def own(name):
+    return "model=custom", "model.size=12", f"model.network._target_={__name__}.{name}"
+
+
+def test_a_worker_that_dies_costs_only_its_own_job(command):
+    done = command(
+        "-m", *TINY_DOTS, *own("dying_network"), "seed=0,1,2", "hydra/launcher=joblib", expect=1
+    )
+    assert [row["status"] for row in done.rows("results.csv")] == ["failed", "finished", "finished"]
+    assert "its process was lost" in done.err
+
+
+def test_gpus_are_shared_out_by_their_visible_names():
+    assert gpu_shares(None, 3, 1) == [["0"], ["1"], ["2"]]
+    assert gpu_shares("4,6,7,9,1", 5, 2) == [["4", "6"], ["7", "9"]]
+    assert gpu_shares(None, 0, 1) == []
+
+
+def test_two_ranks_inside_a_sweep_learn_what_one_process_learns(command):
+    # Odd sizes, so that the ranks' parts differ and a padded test set would show.
+    odd = "data.train_per_class=22", "data.test_per_class=11", "data.batch_size=15"
+    done = command(
+        *SWEEP,
+        *own("plain_network"),
+        *odd,
+        "task.lr=0.05",
+        "trainer.devices=1,2",
+        "trainer.precision=32",
+    )
+    torch.testing.assert_close(*map(weights, done.runs))
+    single, shared = done.results
+    assert shared["metrics"] == pytest.approx(single["metrics"], abs=1e-5)
+    assert [row["name"] for row in done.rows(done.runs[1] / "items.csv")] == [
+        f"test {i}" for i in range(33)
+    ]
+    for one, other in zip(*(done.rows(run / "curves.csv") for run in done.runs), strict=True):
+        assert list(map(float, one.values())) == pytest.approx(
+            list(map(float, other.values())), abs=1e-5
+        )
