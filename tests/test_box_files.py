@@ -8,7 +8,7 @@ import pytest
 from conftest import BOXES
 from PIL import Image
 
-from tachisto import InputError
+from tachisto import InputError, score_detections
 from tachisto.data import AnnotatedPhotos
 from tachisto.data.boxes.results import read_results
 from tachisto.data.finder import ImageFinder
@@ -163,6 +163,7 @@ def test_boxes_follow_the_frame_in_which_they_were_drawn(street, tmp_path, orien
         (write_yolo, [3, 10], None, NAMES),
         (write_voc, [1, 2], ["ground", *NAMES], NAMES),
         (write_voc, [1, 2], None, "not clear"),
+        (write_voc, [2, 3], None, "not clear"),
         (write_coco, [3, 500], None, "line 1 .entry no. 2.: category_id 500"),
     ],
 )
@@ -197,3 +198,33 @@ def test_a_name_finds_the_one_file_that_fits(tmp_path):
     assert [find(name) for name in ("x/0042.jpg", "42.jpg", "0042.png")] == [None] * 3
     with pytest.raises(InputError, match="could be"):
         find("1.jpg")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("x,y,w,h,width,height", "10,20,60,40,200,100", None),
+        ("x0,y0,x1,y1,width,height", "10,20,70,60,200,100", None),
+        ("X (px),Y (px),x2,y2,width,height", "10,20,70,60,200,100", None),
+        ("width,height,xmin,ymin,xmax,ymax", "400,200,10,20,70,60", "labelled at 400×200"),
+        ("x (centre),y (centre),width,height", "40,40,60,40", "neither corners nor sides"),
+        ("x (%),y (%),width (%),height (%)", "5,20,30,40", "neither corners nor sides"),
+        ("x,y,width,height,", "10,5,20,60,40", "7 cells"),
+    ],
+)
+def test_a_header_is_read_rightly_or_refused(street, tmp_path, header, cells, expected):
+    (tmp_path / "one.csv").write_text(f"image,label,{header}\na.png,car,{cells}")
+    if expected:
+        with pytest.raises(InputError, match=expected):
+            read(street, tmp_path / "one.csv")
+    else:
+        assert read(street, tmp_path / "one.csv").test.truth.xywh.tolist() == [[10, 20, 60, 40]]
+
+
+def test_a_class_that_no_stored_detection_has_is_named(street, tmp_path):
+    boxes, found = tmp_path / "boxes.csv", tmp_path / "found.json"
+    boxes.write_text(boxes.read_text().replace("b.png,car", "b.png,cars"))
+    with pytest.warns(UserWarning, match="class cars.*boxes.csv, line 4"):
+        score_detections(street, boxes, found)
+    merged = score_detections(street, boxes, found, rename={"cars": "auto", "car": "auto"})
+    assert merged["mean_iou"] == pytest.approx(1.75 / 3)

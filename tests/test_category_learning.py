@@ -165,6 +165,8 @@ def test_the_order_of_the_rows_within_a_person_does_not_matter(tmp_path):
     [
         (0, 6, "key", "no column named response"),
         (3, 6, "9", "line 4: response is '9'"),
+        (3, 6, "-1", "line 4: response is '-1'"),
+        (10, 1, "other", "line 11: This participant has no training"),
         (3, 3, "1", "line 4 repeats .* line 3"),
         (5, 8, "40", "line 6: A dot is off the grid"),
         (5, 2, "practice", "line 6: phase is 'practice'"),
@@ -204,3 +206,14 @@ def test_hu_and_nosofskys_table_comes_out_of_their_trials(command, real_data):
             kind, cited = int(row["pattern_type"]) - 1, HU_NOSOFSKY[row["condition"]]
             measured = metrics[f"people/{row['condition']}/accuracy_{PATTERN_TYPES[kind]}"]
             assert round(measured, 4) == float(row["mean"]) == cited[1][kind]
+
+
+def test_more_seeds_on_the_same_people_never_narrow_an_interval(command, tmp_path):
+    replay = "+experiment=dots_replay", f"data.responses={write_sessions(tmp_path / 't.csv', 6)}"
+    rows = [
+        command(*replay, "model=prototype", seeds).rows("summary.csv")[0]
+        for seeds in ("seed=0", "seed=0,1,2")
+    ]
+    for metric in ("people/accuracy", "test/log_likelihood"):
+        one, three = (float(r[f"{metric}_ci_high"]) - float(r[f"{metric}_ci_low"]) for r in rows)
+        assert three > 0.8 * one

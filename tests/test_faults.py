@@ -1,6 +1,7 @@
 """Crashes, full disks, bad jobs and damaged caches lose nothing and change no number."""
 
 import errno
+import importlib
 import json
 import os
 import signal
@@ -254,5 +255,6 @@ def test_a_constant_or_a_late_import_from_ones_own_module_counts_as_code(
     command(*own)
     for name in ("sizes", "late"):
         (tmp_path / f"own_lab/{name}.py").write_text(sources[name] + "  # edited")
+        importlib.reload(sys.modules[f"own_lab.{name}"])
         done = command(*own)
     assert len({row["code"] for row in done.rows("summary.csv")}) == 3

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 import torch
 from conftest import TINY_DOTS
+from test_faults import stop_in_epoch
+from test_studies import same_weights
 
 from tachisto.models import GIST, HOG, nearest
+from tachisto.models.pooling import RepeatablePool
+from tachisto.tasks import Classification, graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -34,3 +38,43 @@ def test_neighbours_are_the_cpus(distance):
     gallery[::500] = gallery[0]
     rows = [nearest(gallery[:900], gallery, 5, distance, device)[0] for device in ("cpu", "cuda")]
     assert (rows[0] == rows[1]).all()
+
+
+LONG = [*TINY_DOTS, "data.train_per_class=300", "trainer.max_epochs=3", "augment=mild"]
+
+
+@pytest.mark.parametrize("model", ["dot_net", "tutorial_net"])
+def test_replayed_steps_are_the_plain_ones_even_across_an_interruption(command, monkeypatch, model):
+    captured, capture = [], graphs.Replayed._capture
+    monkeypatch.setattr(
+        graphs.Replayed, "_capture", lambda *given: captured.append(capture(*given))
+    )
+    recipe = [*LONG, f"model={model}", "task.lr=0.001"]
+    replayed = command(*recipe, output="replayed")
+    assert len(captured) == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(graphs, "_WORTHWHILE_STEPS", 10**9)
+        assert same_weights(command(*recipe, output="plain").runs[0], replayed.runs[0])
+    stop_in_epoch(monkeypatch, 2, RuntimeError)
+    command(*recipe, expect=1)
+    assert same_weights(command(*recipe).runs[0], replayed.runs[0])
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_no_step_waits_for_the_device(command, monkeypatch):
+    def watch(self, outputs, batch, index):
+        torch.cuda.set_sync_debug_mode("error" if 20 <= index < 50 else "default")
+
+    monkeypatch.setattr(Classification, "on_train_batch_end", watch)
+    try:
+        assert command(*LONG).results[0]["status"] == "finished"
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+@pytest.mark.parametrize(("given", "wanted"), [((3, 3), 6), ((13, 9), (6, None)), ((7, 5), 2)])
+def test_the_repeatable_pool_is_torchs(given, wanted):
+    maps = torch.rand(2, 3, *given, device="cuda")
+    torch.testing.assert_close(
+        RepeatablePool(wanted)(maps), torch.nn.AdaptiveAvgPool2d(wanted)(maps)
+    )

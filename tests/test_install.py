@@ -7,6 +7,8 @@ import sys
 import pytest
 from conftest import ROOT, TINY_DOTS
 
+from tachisto import load_study
+
 
 def run(*arguments, **keywords):
     done = subprocess.run(
@@ -46,3 +48,10 @@ def test_the_installed_command_does_what_train_py_does(tmp_path, command, source
     assert json.loads(stored.read_text())["metrics"] == from_checkout.results[0]["metrics"]
     assert stored.parent.name == from_checkout.runs[0].name
     assert (tmp_path / "outputs" / "dots" / "report.html").exists()
+
+    if source == "wheel":
+        examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+        own = "--config-dir", "conf", "+experiment=tilt", "seed=0", "logger=none"
+        run(site / "bin" / "tachisto", *own, **outside | {"cwd": examples})
+        none, _, clear = load_study(examples / "outputs/tilt").frame()["test/accuracy"]
+        assert (none, clear) == pytest.approx((0.5, 1), abs=0.08)

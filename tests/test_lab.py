@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from conftest import rightly, write_responses
 from PIL import Image
 from scipy import ndimage, special
@@ -13,6 +14,7 @@ from scipy import ndimage, special
 from tachisto import InputError, export_trials
 from tachisto.analysis.people.comparison import Comparison, jackknife
 from tachisto.analysis.people.number_trials import add_fits
+from tachisto.analysis.psychometrics import fit_shared_slope
 from tachisto.analysis.statistics import estimate
 from tachisto.data import LabNumber
 from tachisto.data.lab.designs import DESIGNS
@@ -124,7 +126,7 @@ def test_a_blank_response_is_counted_and_another_exports_are_refused(exports, tm
     path = write_responses(tmp_path / "r.csv", exports["grouping"], rightly)
     path.write_text(re.sub("_1_002,.", "_1_002,None", path.read_text()))
     read = read_responses(path, exports["grouping"])
-    assert read.notes[0].startswith("1 of 160 trials have no response")
+    assert read.notes[1].startswith("1 of 160 trials have no response")
     assert len(read.answered_tests().trials) == 159
     with pytest.raises(InputError, match="is not in"):
         read_responses(path, exports["comparison"])
@@ -140,9 +142,14 @@ def test_the_jackknife_of_a_mean_is_its_t_interval():
 
 
 def sees_pairs_as_fewer(rng):
+    """People differ in how much, which must not pass for noise."""
+    shrinks = 0.85 * rng.lognormal(0, 0.15, 8)
+
     def respond(person, trial):
         seen = [
-            np.log(trial[f"{side}_number"] * (0.85 if trial["standard_side"] == side else 1))
+            np.log(
+                trial[f"{side}_number"] * (shrinks[person] if trial["standard_side"] == side else 1)
+            )
             for side in ("left", "right")
         ]
         return "fj"[int(np.argmax(rng.normal(seen, 0.15)))]
@@ -170,7 +177,9 @@ def test_known_bias_and_weber_fraction_lie_in_their_intervals_about_as_often_as_
         respond, truth = people(np.random.default_rng(seed))
         data = LabNumber(export.folder, write_responses(tmp_path / "r.csv", export, respond, 8))
         fits = Comparison()
-        add_fits(fits, "people", data.trials, data.responses.answer == 0, data.responses.person)
+        add_fits(
+            fits, "people", data.trials, data.responses.answer == 0, *[data.responses.person] * 2
+        )
         for name, value in truth.items():
             low, high = fits.intervals[f"people/{name}"]
             covered.append(low < value < high)
@@ -212,3 +221,37 @@ def test_a_changed_image_is_refused(command, tmp_path):
     Image.new("L", (224, 224)).save(export.folder / "images/0001.png")
     given = f"data.root={export.folder}", f"data.responses={responses}", "model=pixel_statistics"
     assert "0001.png has changed" in command("+experiment=lab_number", *given, expect=2).err
+
+
+def test_the_shared_slope_is_statsmodels_probit_with_an_intercept_a_person():
+    rng = np.random.default_rng(0)
+    people, values = np.arange(900) % 3, rng.normal(2, 1, 900)
+    chosen = rng.normal(size=900) < 1.2 * values - 2 - people / 2
+    expected = sm.Probit(chosen, np.column_stack([np.eye(3)[people], values])).fit(disp=0).params
+    assert np.append(*fit_shared_slope(values, chosen, people)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "fault"),
+    [
+        ("trial_id,answer.keys,go_on.keys", ["f,space"], ["None,j"], "Several columns"),
+        (
+            "trial_id,response,trial_type",
+            ["f,image", "null,text"],
+            ["null,image", "j,text"],
+            "two screens",
+        ),
+    ],
+)
+def test_a_key_on_another_screen_never_answers_a_trial(
+    exports, tmp_path, header, first, second, fault
+):
+    export = exports["grouping"]
+    lines = [
+        f"{t['trial_id']},{rest}"
+        for t, own in zip(export.lists[0], (first, second), strict=False)
+        for rest in own
+    ]
+    (tmp_path / "r.csv").write_text("\n".join([header, *lines]))
+    with pytest.raises(InputError, match=fault):
+        read_responses(tmp_path / "r.csv", export)

@@ -205,3 +205,9 @@ def test_the_reference_word_overlaps(command, real_data):
     overlaps = [result["metrics"]["test/word_overlap"] for result in results]
     # Twice the references' standard error.
     assert overlaps == pytest.approx([0.192, 0.204, 0.220], abs=0.014)
+
+
+def test_numbered_caption_columns_are_all_references(album, tmp_path):
+    rows = [f"{number:02}.png,One. Two.,Three" for number in range(30)]
+    (tmp_path / "wide.csv").write_text("\n".join(["image,caption_1,caption_2", *rows]))
+    assert loaded(album, tmp_path / "wide.csv").judge.references[0] == ["one two", "three"]

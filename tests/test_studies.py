@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -238,6 +239,8 @@ def test_a_change_in_a_module_that_ones_network_imports_is_noticed(command, tmp_
     command(*own)
     assert "already run" in command(*own).err
     (tmp_path / "own_parts.py").write_text("import torch\nWIDTH = 2  # edited\n")
+    assert "Reload or restart" in command(*own, expect=2).err
+    del sys.modules["own_parts"], sys.modules["own_net"]
     assert len({row["code"] for row in command(*own).rows("summary.csv")}) == 2
 
 

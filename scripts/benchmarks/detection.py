@@ -73,7 +73,7 @@ def scoring() -> Iterator[Row]:
         detail = f"AP {answers[0]:.4f}; hotcoco alone takes {library:.2f} s"
         yield Row(f"scoring {count:,} images", mine, stock, 10, agrees, detail)
         command = [*_detect(root, truth), "model=predictions", f"model.path={found}"]
-        whole, _, _ = timed(SCRATCH / "scoring", *command)
+        whole = timed(SCRATCH / "scoring", *command)
         yield Row("  the whole command", whole, stock, 2, agrees, "with the report")
 
 
@@ -86,10 +86,10 @@ def detr(count: int = 40) -> Iterator[Row]:
     if not (data := real_data()):
         return
     root, truth, _ = coco_of_size(data, count)
-    whole, _, _ = timed(SCRATCH / "detr", *_detect(root, truth), "model=detr")
+    whole = timed(SCRATCH / "detr", *_detect(root, truth), "model=detr")
     (run,) = load_study(SCRATCH / "detr" / "detect").runs
-    stock, line, _ = timed(SCRATCH / "stock", ROOT / "scripts/baselines/stock_detr.py", root, truth)
-    ap, loop = json.loads(line)
+    stock = timed(SCRATCH / "stock", ROOT / "scripts/baselines/stock_detr.py", root, truth)
+    ap, loop = json.loads(stock.last_line)
     agrees, detail = abs(ap - run.metrics["test/map"]) < 0.005, f"{run.metrics['test/map']:.4f}"
     own_loop = run.result["provenance"]["detector_seconds"]
     yield Row(f"DETR on {count} images", own_loop, loop, 2, agrees, f"AP {detail} and {ap:.4f}")

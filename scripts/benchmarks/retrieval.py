@@ -71,6 +71,31 @@ def hog() -> Iterator[Row]:
         yield Row(f"HOG, {size} px, {cell} px cells", ours, theirs, 10, error.mean() < 1e-5, detail)
 
 
+def gist() -> Iterator[Row]:
+    if not (data := real_data()):
+        return
+    import torch
+    from baselines import numpy_gist
+
+    from tachisto.models import GIST
+
+    files, model = sorted((data / "coco_captions/val2017").iterdir()), GIST()
+    for count in (32, 320):
+        greys = np.stack(
+            [Image.open(file).convert("L").resize((128, 128)) for file in files[:count]]
+        )
+        images = torch.from_numpy(greys)[:, None] / 255
+        calls = (
+            partial(lambda x: torch.cat([model(part) for part in x.split(16)]).numpy(), images),
+            partial(lambda x: np.stack(list(map(numpy_gist.gist, x))), greys),
+        )
+        ours, theirs = best_of(*calls, rounds=1)
+        error = np.abs(calls[0]()[:8] - list(map(numpy_gist.gist, greys[:8]))).max()
+        yield Row(
+            f"GIST of {count}", ours, theirs, 2, error < 1e-4, f"apart by {error:.0e} at most"
+        )
+
+
 def search() -> Iterator[Row]:
     if not (data := real_data()):
         return
@@ -143,5 +168,5 @@ def lab() -> Iterator[Row]:
     ours = timed(SCRATCH / "retrieval", *command, "model=random,pixels,hog")
     runs = load_study(SCRATCH / "retrieval" / "retrieval").runs
     loop, searching = _lab_way(root)
-    detail = f"peak {ours.gigabytes:.2f} GB; the baseline's loop takes {loop:.0f} s"
-    yield Row("the lab's table", ours.seconds, loop + searching, 10, len(runs) == 3, detail)
+    detail = f"the baseline's loop takes {loop:.0f} s"
+    yield Row("the lab's table", ours, loop + searching, 10, len(runs) == 3, detail)

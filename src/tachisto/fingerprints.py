@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -33,26 +34,61 @@ def fingerprint(*parts: Any) -> str:
     return digest.hexdigest()
 
 
+# By file: its hash when it was first seen, and how its module had been loaded then.
+_sources: dict[Path, tuple[str, object]] = {}
+
+
+def _loaded(file: Path) -> object:
+    """The spec of the file's module, which reloading replaces; None if it is not imported."""
+    specs = (
+        vars(module).get("__spec__")
+        for module in list(sys.modules.values())
+        if isinstance(module, ModuleType)
+    )
+    return next((spec for spec in specs if spec and spec.origin == str(file)), None)
+
+
 def source_fingerprint(files: set[Path]) -> str:
-    """Hash source files by content alone, so that a checkout and a wheel agree."""
-    return fingerprint(sorted(fingerprint(file.read_bytes()) for file in files))
+    """Hash source files by content alone, so that a checkout and a wheel agree.
+
+    An edit during a command is not seen, since the code that runs is the one that was imported.
+    """
+    for file in files - _sources.keys():
+        _sources[file] = fingerprint(file.read_bytes()), _loaded(file) if _is_own(file) else None
+    return fingerprint(sorted(_sources[file][0] for file in files))
 
 
-def source_files(things: Iterable[Any]) -> set[Path]:
-    """The files that define these classes or functions, and the user's own that those import."""
+def refresh_sources() -> list[Path]:
+    """Between commands. Returns the user's files that were edited and not imported again."""
+    stale = []
+    for file, (digest, spec) in list(_sources.items()):
+        if _is_own(file) and (not file.exists() or fingerprint(file.read_bytes()) != digest):
+            if spec is not None and spec is _loaded(file) and file.exists():
+                stale.append(file)
+            else:
+                del _sources[file]
+    return stale
+
+
+@functools.cache
+def _is_own(file: Path) -> bool:
     libraries = [
         str(Path(__file__).parent),
         *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
     ]
-    libraries += site.getsitepackages()
+    return not any(file.is_relative_to(folder) for folder in libraries + site.getsitepackages())
+
+
+def source_files(modules: Iterable[str]) -> set[Path]:
+    """These modules' files, and those of the user's own modules that they import."""
     found: set[Path] = set()
     seen: set[str] = set()
-    waiting = [(getattr(thing, "__module__", None) or "", True) for thing in things]
+    waiting = [(name, True) for name in modules]
     while waiting:
         name, named = waiting.pop()
         if name in seen or (file := _file_of(name)) is None:
             continue
-        own = not any(file.is_relative_to(folder) for folder in libraries)
+        own = _is_own(file)
         if own or named:
             seen.add(name)
             found.add(file)

@@ -48,6 +48,33 @@ def fit_probit(predictors: ArrayLike, chosen: ArrayLike, guessing: bool = False)
     return ProbitFit(found.x[:-1] / scale, float(found.x[-1]))
 
 
+def fit_shared_slope(
+    values: Floats, chosen: NDArray[np.bool_], people: NDArray[np.intp]
+) -> tuple[Floats, float]:
+    """P = Φ(a person's own intercept + slope × value): the intercepts and the slope.
+
+    One intercept for all would mistake the differences between people's biases for noise. A faint
+    pull towards their mean keeps finite that of a person who always gave one answer.
+    """
+    people, side = np.unique(people, return_inverse=True)[1], np.where(chosen, 1.0, -1.0)
+    centre, scale = values.mean(), values.std() or 1.0
+    x, pull = (values - centre) / scale, 0.01
+
+    def cost(parameters: Floats) -> tuple[float, Floats]:
+        own, slope = parameters[:-1], parameters[-1]
+        z = side * (own[people] + slope * x)
+        logs, apart = special.log_ndtr(z), own - own.mean()
+        slopes = -side * np.exp(-z * z / 2 - logs) / np.sqrt(2 * np.pi)
+        gradient = np.append(np.bincount(people, slopes) + pull * apart, slopes @ x)
+        return pull * (apart @ apart) / 2 - logs.sum(), gradient
+
+    found = optimize.minimize(
+        cost, np.zeros(people.max() + 2), jac=True, method="L-BFGS-B", tol=1e-12
+    ).x
+    slope = float(found[-1] / scale)
+    return found[:-1] - slope * centre, slope
+
+
 class Psychometric(NamedTuple):
     """P(the standard is chosen as more) = Φ(log(pse / number) / spread)."""
 

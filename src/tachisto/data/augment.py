@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from tachisto.data.transfer import to_device
 from tachisto.settings import checked
 from tachisto.stimuli.draws import uniform
 
@@ -94,7 +95,7 @@ def warp_torch(images: torch.Tensor, maps: Floats) -> torch.Tensor:
     square = np.concatenate([maps, np.tile([[[0, 0, 1]]], (count, 1, 1))], axis=1)
     theta = torch.from_numpy((to_unit @ square @ np.linalg.inv(to_unit))[:, :2]).float()
     shape = [count, channels, height, width]
-    grid = functional.affine_grid(theta.to(images.device), shape, align_corners=True)
+    grid = functional.affine_grid(to_device(theta, images.device), shape, align_corners=True)
     warped = functional.grid_sample(images.permute(0, 3, 1, 2).float(), grid, align_corners=True)
     return warped.round().byte().permute(0, 2, 3, 1).contiguous()
 
@@ -111,8 +112,8 @@ def retone_opencv(images: torch.Tensor, factors: Floats) -> torch.Tensor:
 
 
 def retone_torch(images: torch.Tensor, factors: Floats) -> torch.Tensor:
-    gain, stretch = torch.from_numpy(factors).float().to(images.device).T[..., None, None, None]
+    gain, stretch = to_device(factors.astype("f4"), images.device).T[..., None, None, None]
     lit = (images * gain).clamp(0, 255).round()
-    luma = lit.new_tensor(_LUMA[images.shape[3]])
+    luma = to_device(np.array(_LUMA[images.shape[3]], "f4"), images.device)
     grey = (lit.mean(dim=(1, 2), keepdim=True) * luma).sum(dim=3, keepdim=True)
     return torch.lerp(grey, lit, stretch).clamp(0, 255).round().byte()

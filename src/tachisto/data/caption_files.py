@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 
 from tachisto.data.boxes.readers import CocoImage
-from tachisto.data.tables import IMAGE_COLUMN, read_columns
+from tachisto.data.tables import IMAGE_COLUMN, plain_name, read_columns
 from tachisto.data.text_files import Faults, read_json, read_text
 from tachisto.errors import InputError
 
-_FLICKR_LINE = re.compile(r"\s*([^\t#]+)#(\d+)(?:[\t ]+(.*))?")
+_FLICKR_LINE = re.compile(r"\s*([^\t#]+)#(\d+)(?:[\t ]+([^\t]*)\s*)?")
 _SPLIT_NAMES = {
     **dict.fromkeys(["gallery", "train", "training", "restval"], "gallery"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -19,7 +19,7 @@ _SPLIT_NAMES = {
 }
 _COLUMNS = {
     "image": IMAGE_COLUMN,
-    "caption": ("text", "comment", "description", "sentence"),
+    "caption": ("text", "comment", "description", "sentence", "caption1"),
     "split": (),
 }
 
@@ -42,8 +42,13 @@ def read_captions(path: Path) -> CaptionFile:
         return _read_flickr(path, lines)
     table = read_columns(path, _COLUMNS, ["image", "caption"], "image,caption")
     read, faults = CaptionFile([]), Faults()
+    # caption1, caption2 and so on are all references.
+    plain = list(map(plain_name, table.header))
+    word = next(w for w in ("caption", *_COLUMNS["caption"]) if w in plain).rstrip("1")
+    numbered = [i for i, name in enumerate(plain) if re.fullmatch(rf"{word}\d*", name)]
     for row, image in enumerate(table.columns["image"]):
-        read.pairs.append((image, table.cell("caption", row)))
+        own = [table.rows[row][column].strip() for column in numbered]
+        read.pairs += [(image, caption) for caption in list(filter(None, own)) or [""]]
         if not image:
             faults.add(table.place(row), "The image is blank. Name it on every row.")
         elif given := table.cell("split", row).casefold():

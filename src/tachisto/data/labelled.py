@@ -11,9 +11,12 @@ from torch.utils.data import DataLoader
 from tachisto.data.augment import Augmentation
 from tachisto.data.images import ImageFormat
 from tachisto.data.source import BatchOrder, Rows, Source, batch_loader
+from tachisto.data.transfer import to_device
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.settings import MAX_BATCH_VALUES
+
+_BYTES_A_COPY = 32_000_000
 
 
 class Images(Protocol):
@@ -48,6 +51,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def inputs(self) -> Images:
+        return self.images if self.features is None else self.features
+
 
 class Batch(NamedTuple):
     inputs: torch.Tensor  # uint8 images (n, height, width, channels), or float features
@@ -74,6 +81,7 @@ class LabelledImages(Source):
         self.splits: dict[str, Split] = {}
         # Other ways to divide the images, whose counts the report shows: their labels by split.
         self.other_splits: dict[str, dict[str, list[int]]] = {}
+        self._resident: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def load(self) -> dict[str, Split]:
         """The splits "train" and "test", and optionally "val"."""
@@ -113,15 +121,35 @@ class LabelledImages(Source):
         parts = ((n, s.source, s.rows, s.labels) for n, s in self.splits.items())
         return fingerprint(self.classes, *(value for part in parts for value in part))
 
+    def keep_on(self, device: torch.device) -> None:
+        """On a GPU with room for them, the training and validation inputs stay there."""
+        for name, split in self.splits.items() if device.type == "cuda" else ():
+            sample = torch.from_numpy(split.inputs[split.rows[:1]])
+            if (
+                name == "test"
+                or len(split) * sample.nbytes > torch.cuda.mem_get_info(device)[0] / 3
+            ):
+                continue
+            inputs = sample.new_empty((len(split), *sample.shape[1:]), device=device)
+            for start in range(0, len(split), step := max(_BYTES_A_COPY // sample.nbytes, 1)):
+                some = split.inputs[split.rows[start : start + step]]
+                inputs[start : start + step] = to_device(some, device)
+            self._resident[name] = inputs, to_device(split.labels, device)
+
     def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
         split = self.splits[name]
 
         def batch(request: tuple[int, Rows]) -> Batch:
             epoch, positions = request
             rows = split.rows[positions]
-            inputs = (split.images if split.features is None else split.features)[rows]
-            labels = split.labels[positions]
-            return Batch(torch.from_numpy(inputs), torch.from_numpy(labels), rows.tolist(), epoch)
+            if resident := self._resident.get(name):
+                places = to_device(positions, resident[0].device)
+                inputs, labels = (whole.index_select(0, places) for whole in resident)
+            else:
+                inputs, labels = map(
+                    torch.from_numpy, (split.inputs[rows], split.labels[positions])
+                )
+            return Batch(inputs, labels, rows.tolist(), epoch)
 
         order = BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
         return batch_loader(batch, order)
@@ -138,7 +166,9 @@ class LabelledImages(Source):
     def transfer_batch_to_device(
         self, batch: Batch, device: torch.device, dataloader_idx: int
     ) -> Batch:
-        return batch._replace(inputs=batch.inputs.to(device), labels=batch.labels.to(device))
+        return batch._replace(
+            inputs=to_device(batch.inputs, device), labels=to_device(batch.labels, device)
+        )
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         if self.augment and self.trainer is not None and self.trainer.training:

@@ -111,7 +111,7 @@ class SearchDisplays(BoxedImages):
     ) -> None:
         super().__init__(batch_size, seed)
         self.categories, self.classes = list(categories), list(map(str, categories))
-        self.viewing = Viewing(float(distortion), total_shapes, overlap, target_probability)
+        self.viewing = Viewing(float(distortion), total_shapes, overlap, float(target_probability))
         self.train_shapes, self.train_displays = train_shapes, train_displays
         self.val_displays, self.test_displays = val_displays, test_displays
         self.shapes_a_batch, self.fingerprint = shapes_a_batch, "generated"

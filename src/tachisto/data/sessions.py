@@ -121,7 +121,13 @@ class RecordedSessions(SessionSource):
         for row, key in enumerate(zip(table.columns["participant"], conditions, strict=True)):
             if not all(key):
                 raise InputError(f"{table.place(row)}: Name the participant and the condition.")
-            people.setdefault((key[0], key[1].casefold()), []).append(row)
+            people.setdefault((key[0].casefold(), key[1].casefold()), []).append(row)
+        for rows in people.values():
+            if tested[rows].all():
+                raise InputError(
+                    f"{table.place(rows[0])}: This participant has no training trials in this "
+                    "condition, and an observer must see those too. Add them, or remove the person."
+                )
         self.sessions = side_by_side(
             _in_order(table, list(people.values()), tested),
             _on_the_grid(table),
@@ -146,12 +152,15 @@ def _translate(
     table: UserTable, name: str, meanings: dict[str, int], needed: NDArray[np.bool_] | None = None
 ) -> NDArray[np.int64]:
     cells = table.columns[name]
-    known = {c: meanings.get(_word(c), meanings.get(plain_name(_word(c)), -1)) for c in set(cells)}
+    # A sign is never dropped: -1 is a common code for no response.
+    spelt = {c: plain_name(c) if c[:1].isalpha() else _word(c) for c in set(cells)}
+    known = {c: meanings.get(_word(c), meanings.get(plain, -1)) for c, plain in spelt.items()}
     values = np.array([known[cell] for cell in cells])
     if (strange := (values < 0) & (True if needed is None else needed)).any():
         row = int(strange.argmax())
         raise InputError(
-            f"{table.place(row)}: {name} is '{cells[row]}'. Give one of {', '.join(meanings)}."
+            f"{table.place(row)}: {name} is '{cells[row]}'. Give one of {', '.join(meanings)}"
+            + (", or leave it blank." if name == "response" else ".")
         )
     return values
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from tachisto.data.text_files import read_text
 from tachisto.errors import InputError
+from tachisto.settings import MAX_TEXT_BYTES
 
 # What people call the column that names an image.
 IMAGE_COLUMN = (
@@ -45,8 +46,8 @@ _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromk
 
 
 def plain_name(name: str) -> str:
-    """A name without its case, spacing, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    """A name without its case, spacing, punctuation or a bracket that says pixels."""
+    return re.sub(r"[(\[] *(px|pixels?) *[)\]]|[^\w%]|_", "", name.casefold())
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ def read_columns(
 ) -> UserTable:
     """`names` gives each column's other names, the preferred first. `example` is a good header."""
     text = read_text(path)
+    csv.field_size_limit(MAX_TEXT_BYTES)  # jsPsych keeps whole recordings in a cell
     spellings = {
         name: [plain_name(other) for other in (name, *others)] for name, others in names.items()
     }
@@ -107,7 +109,7 @@ def read_columns(
                 continue
             if row[0].startswith("#") and not any(row[1:]):
                 continue
-            if any(map(str.strip, row[len(header) :])):
+            if any(map(str.strip, row[width:])):
                 raise InputError(
                     f"{path}, line {start} has {len(row)} cells, and the header {width}. Put "
                     f"double quotes around a cell that holds a '{separator}'."
@@ -115,7 +117,10 @@ def read_columns(
             rows.append(row + [""] * (width - len(row)))
             lines.append(start)
     except csv.Error as error:
-        raise InputError(f"{path}, line {line + 1}: {error}. Is a quote left open?") from None
+        raise InputError(
+            f"{path}, line {line + 1}: {error}. Close the quote; if the cell's own text starts "
+            'with one, put the cell in quotes and double those inside: """Stop"" sign".'
+        ) from None
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
     columns = {name: [row[at].strip() for row in rows] for name, at in positions.items()}

@@ -27,6 +27,8 @@ class Encoder(nn.Module):
     # Whether `fit` does anything.
     fits_in_closed_form = False
     channels_last = True
+    # Whether its pass is known to take no decisions in Python, so that a GPU can replay it.
+    replayable = False
     features: int
 
     def __init__(self, size: Size, channels: int, head: str) -> None:
@@ -110,7 +112,7 @@ def describe(modules: Iterable[nn.Module], tensors: Iterable[Tensor]) -> str:
         ]
         for module in modules
     ]
-    files = source_files({type(module) for module in modules}) | set(
+    files = source_files({type(module).__module__ for module in modules}) | set(
         Path(__file__).parent.glob("*.py")
     )
     return fingerprint(settings, source_fingerprint(files), tensor_fingerprint(tensors))

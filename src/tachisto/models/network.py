@@ -12,6 +12,7 @@ from tachisto.errors import InputError
 from tachisto.models import surgery
 from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
 from tachisto.models.layer_names import LayerNames
+from tachisto.models.pooling import use_repeatable_pools
 from tachisto.models.trace import Call, outermost, parameters_behind, trace
 from tachisto.models.weights import (
     initialise_he_normal,
@@ -114,6 +115,7 @@ class Network(Encoder):
             self._freeze_through(last, calls)
         if self.channels_last:
             use_winograd(body)
+        use_repeatable_pools(body)
         self.train()
 
     @property

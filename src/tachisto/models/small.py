@@ -21,6 +21,7 @@ class SmallNetwork(Network):
 
     own_size: Size
     own_channels = 1
+    replayable = True
     # Pixels go from 0..1 to -1..1.
     centre, spread = 0.5, 0.5
 

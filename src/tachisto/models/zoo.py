@@ -59,6 +59,7 @@ class Torchvision(Network):
                 name, weights=published if weights == "default" else None, **options
             )
         transform = published.transforms()
+        self.replayable = name.startswith(("alexnet", "vgg", "resnet"))
         size = size or transform.crop_size[0]
         super().__init__(
             body, size, transform.mean, transform.std, weights, textbook=_textbook(name), **surgery

@@ -4,11 +4,12 @@ import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from filelock import FileLock
 
 from tachisto.analysis.statistics import Estimate, estimate
@@ -36,12 +37,20 @@ class Condition:
         values = list(self.by_seed(metric).values())
         return estimate(values) if values else None
 
+    def same_items(self, metric: str) -> bool:
+        """Whether every seed met the same images or people, and has an interval over those."""
+        splits = {run.result["provenance"]["fingerprints"]["split"] for run in self.runs}
+        return len(splits) == 1 and all(metric in r.details.get("intervals", {}) for r in self.runs)
+
     def best_estimate(self, metric: str) -> Estimate | None:
-        """Over seeds; a single run gives its own interval over items, where it has one."""
+        """Seeds that share their items say nothing of the luck in those, so that is added."""
         found = self.estimate(metric)
-        if found and len(self.runs) == 1 and metric in self.runs[0].details.get("intervals", {}):
-            return Estimate(1, found.mean, None, *self.runs[0].details["intervals"][metric])
-        return found
+        if not found or not self.same_items(metric):
+            return found
+        by_seeds = 0 if found.high is None else found.high - found.mean
+        ends = np.mean([run.details["intervals"][metric] for run in self.runs], axis=0)
+        below, above = np.hypot(ends - found.mean, by_seeds).tolist()
+        return replace(found, low=found.mean - below, high=found.mean + above)
 
     def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
         """A stored table's column `y` over seeds, for each value of its column `x`."""
@@ -160,7 +169,8 @@ class Study:
             before, after = first.by_seed(metric), second.by_seed(metric)
             # Rounded, so that equal differences in counts are equal here too.
             paired = [round(after[seed] - before[seed], 12) for seed in before if seed in after]
-            if len(differing) == 1 and paired:
+            # On fixed items, a difference over seeds would look far surer than it is.
+            if len(differing) == 1 and paired and not first.same_items(metric):
                 found.append(Comparison(differing[0], first, second, estimate(paired)))
         return found
 
@@ -181,7 +191,8 @@ class Study:
             row = {axis: _cell(value) for axis, value in condition.values.items()}
             row |= {"n": len(condition.runs), "failed": condition.failed}
             for metric in self.metrics:
-                found = condition.estimate(metric)
+                found = condition.best_estimate(metric)
+                row[f"{metric}_n"] = found.n if found else 0
                 for part, column in _COLUMNS.items():
                     row[f"{metric}_{column}"] = getattr(found, part) if found else None
             rows.append(row)

@@ -51,12 +51,15 @@ def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> T
         [
             measure.replace("_", " ").replace("/", ": "),
             with_interval(people.best_estimate(f"{PEOPLE}/{measure}")),
-            *(with_interval(c.best_estimate(f"{OBSERVER}/{measure}")) for c in conditions),
+            *(
+                with_interval(c.best_estimate(f"{OBSERVER}/{measure}"), len(c.runs))
+                for c in conditions
+            ),
         ]
         for measure in measures
         if ("/" in measure) == grouped
     ]
-    seeds = " With several seeds, an observer's interval is over those." * (len(first.runs) > 1)
+    seeds = " An observer's also covers its seeds." * (len(first.runs) > 1)
     note = f"95% intervals in brackets.{seeds} {first.runs[0].details['method']}"
     title = "The same by group" if grouped else "Beside people"
     return Table(title, ["measure", "people", *names], rows, note * (not grouped))

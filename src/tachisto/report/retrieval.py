@@ -66,7 +66,10 @@ def _over_random(conditions: list[Condition]) -> Table:
             c for e in found if e for c in (number(e.mean, True), interval(e.low, e.high, True))
         ]
         rows += [[condition.label, *cells]] * bool(cells)
-    note = "Paired by query. Intervals are over seeds or, for a single run, from resampled queries."
+    note = (
+        "Paired by query. Intervals are over seeds if their queries differ, and else from "
+        "resampled queries."
+    )
     return Table("Difference from a random caption", _header("condition"), rows, note)
 
 

@@ -34,9 +34,7 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
                 rows.append([name, condition.label, levels[level], *map(number, means)])
         for ax, (measure, label) in zip(axes, _MEASURES.items(), strict=True):
             ax.set_xticks(list(levels), list(levels.values()))
-            ax.set(
-                xlabel=name, ylabel=label, ylim=(0, None) if measure == "d_prime" else (-0.03, 1.03)
-            )
+            ax.set(xlabel=name, ylabel=label, ylim=None if measure == "d_prime" else (-0.03, 1.03))
         add_legend(figure, axes)
         caption = (
             f"Each observer was trained once, and only the test's {name} changes. Every point has "

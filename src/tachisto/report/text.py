@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.axes import value_on
+from tachisto.records.run import Run
 from tachisto.records.study import Condition, Study
 
 MISSING = "–"
@@ -42,11 +43,11 @@ def interval(low: float | None, high: float | None, signed: bool = False) -> str
     return MISSING if low is None else f"{number(low, signed)} to {number(high, signed)}"
 
 
-def with_interval(found: Estimate | None) -> str:
+def with_interval(found: Estimate | None, seeds: int = 0) -> str:
     if found is None:
         return MISSING
     ends = f" ({found.low:.3f} to {found.high:.3f})" if found.low != found.high else ""
-    return f"{found.mean:.3f}{ends}"
+    return f"{found.mean:.3f}{ends}" + f", in {found.n} of {seeds} seeds" * (found.n < seeds)
 
 
 def _cells(found: Estimate | None) -> list[str]:
@@ -62,7 +63,7 @@ def summary_table(study: Study, metrics: list[str], title: str = "Results") -> T
         for condition in study.conditions:
             cells = [study.show(axis, value) for axis, value in condition.values.items()]
             found = condition.best_estimate(metric)
-            if found and found.n == 1 and found.low is not None:
+            if found and condition.same_items(metric):
                 sampled.add(condition.runs[0].details["intervals_over"])
             count = str(found.n if found else 0) + f" ({condition.failed} failed)" * bool(
                 condition.failed
@@ -71,14 +72,18 @@ def summary_table(study: Study, metrics: list[str], title: str = "Results") -> T
                 rows.append([*cells, *[metric] * several, count, *_cells(found)])
     header = [*study.axes, *["metric"] * several, "seeds", "mean" if several else metrics[0]]
     note = "Mean, sample sd and 95% t interval over seeds."
-    if all(len(condition.runs) < 2 for condition in study.conditions):
+    if sampled:
+        note = "They cover the variation between seeds too."
+    if not any(condition.runs for condition in study.conditions):
+        note = "No run finished."
+    elif all(len(condition.runs) < 2 for condition in study.conditions):
         note = "One seed gives no sd or interval. For those, add: -m seed=0,1,2,3,4"
         if all(run.finished and run.details.get("seedless") for run in study.runs):
             note = "The seed changes nothing here."
         elif sampled:
             note = "For the variation between seeds, add: -m seed=0,1,2,3,4"
     if sampled:
-        note = f"A single run's interval is over its {' or '.join(sorted(sampled))}. {note}"
+        note = f"Intervals cover the choice of {' or '.join(sorted(sampled))}. {note}"
     return Table(title, [*header, "sd", "95% interval"], rows, note)
 
 
@@ -95,8 +100,6 @@ def differences_table(study: Study) -> Table:
             pair.verdict,
         ]
         for pair in sorted(study.comparisons(metric), key=lambda pair: study.axes.index(pair.axis))
-        # Such runs are compared by their items, in their own sections.
-        if pair.difference.n > 1 or "intervals" not in pair.first.runs[0].details
     ]
     header = ["at", "comparison", "seeds", "difference", "95% interval", "verdict"]
     first = 0 if len(study.axes) > 1 else 1
@@ -143,11 +146,17 @@ def fact_tables(conditions: list[Condition]) -> Iterator[Table]:
         yield Table("The data" + f" of {condition.label}" * (len(distinct) > 1), ["", ""], rows)
 
 
+def _status(run: Run) -> str:
+    if not run.finished and run.config["data"].get("responses"):
+        return "failed; see its error.txt"  # which may name a participant's file
+    return run.result.get("error", run.result["status"])
+
+
 def runs_table(study: Study) -> Table:
     rows = [
         [
             run.folder.name,
-            run.result.get("error", run.result["status"]),
+            _status(run),
             *(number(run.metrics.get(metric)) for metric in study.headline[:3]),
             f"{run.result['provenance']['seconds']:.1f}",
             ", ".join(run.result["provenance"][key] or MISSING for key in ("device", "precision")),

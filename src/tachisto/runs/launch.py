@@ -4,11 +4,14 @@ The jobs are composed and checked already, so the launcher gets only their numbe
 outcomes travel as files in the study's folder, which a cluster's nodes share.
 """
 
+import contextlib
 import copy
 import itertools
 import json
 import os
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -71,6 +74,8 @@ class _Worker:
             sys.path += [place for place in self.import_path if place not in sys.path]
             if self.width and not _held:
                 self._take_a_share()
+            elif "SLURM_JOB_ID" in os.environ and not self.width:
+                _settle_in_slurm()
             (self.folder / f"{config.number}.begun").touch()
             with heavy_imports():
                 from tachisto.report.mirror import Mirror
@@ -95,6 +100,22 @@ class _Worker:
         os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(self.threads)
         if self.gpus:
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus[slot % len(self.gpus)])
+
+
+def _settle_in_slurm() -> None:
+    if cores := os.environ.get("SLURM_CPUS_PER_TASK"):
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = cores
+    requeue = signal.getsignal(signal.SIGUSR2)
+
+    def leave(number: int, frame: Any) -> None:
+        # Slurm requeues a pre-empted job itself, and submitit's own request then fails. That
+        # must not pass for the run's failure.
+        with contextlib.suppress(subprocess.CalledProcessError):
+            requeue(number, frame)  # type: ignore[misc, operator]
+        sys.exit(1)
+
+    if callable(requeue):
+        signal.signal(signal.SIGUSR2, leave)
 
 
 def gpu_shares(visible: str | None, present: int, each: int) -> list[list[str]]:

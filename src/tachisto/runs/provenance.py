@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import os
 import platform
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +28,7 @@ _LIBRARIES: tuple[str, ...] = (
 )
 # Only some studies' numbers depend on these, and the last is an extra.
 _LIBRARIES += ("scipy", "opencv-python-headless", "hotcoco", "nltk", "sacrebleu", "transformers")
+_unsaved: dict[Any, str] = {}
 
 
 @functools.cache
@@ -45,8 +47,15 @@ def _own_code() -> str:
 
 def _users_code(config: dict[str, Any]) -> str:
     targets = [value for key, value in flatten(config).items() if key.endswith("_target_")]
-    own = [get_object(target) for target in targets if not target.startswith("tachisto.")]
-    return source_fingerprint(source_files(own))
+    modules, unsaved = [], []
+    for target in (target for target in targets if not target.startswith("tachisto.")):
+        thing, parts = get_object(target), target.split(".")
+        named = [".".join(parts[:end]) for end in range(1, len(parts))]
+        modules += [*named, getattr(thing, "__module__", None) or named[0]]
+        if not source_files(named):
+            # A notebook's class has no file to compare, so it is known in this process alone.
+            unsaved.append(_unsaved.setdefault(thing, os.urandom(8).hex()))
+    return fingerprint(source_fingerprint(source_files(modules)), unsaved)
 
 
 def bare_provenance() -> dict[str, Any]:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from tachisto.errors import InputError
-from tachisto.fingerprints import fingerprint
+from tachisto.fingerprints import fingerprint, refresh_sources
 from tachisto.records.axes import as_text
 from tachisto.records.run import Run
 from tachisto.records.study import Study, load_study, study_lock
@@ -32,6 +32,8 @@ class Sweep:
     def run(self) -> list[Study]:
         quieten_libraries()
         forget_built()
+        if stale := refresh_sources():
+            raise InputError(f"{stale[0]} has changed since Python imported it. Reload or restart.")
         if in_a_sweep_agent() and len(self.jobs) > 1:
             raise InputError(
                 f"A W&B agent's trial is one run, and this command has {len(self.jobs)}. Give one "

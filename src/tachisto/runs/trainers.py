@@ -74,6 +74,8 @@ def make_trainer(
     if device == "cuda":
         # cuDNN's default of TF32 keeps ten bits, which is not the float32 that a run records.
         torch.backends.cudnn.allow_tf32 = False
+        # Deterministic mode would else fill every new tensor, a launch each.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     defaults: dict[str, Any] = {
         # CPU kernels repeat exactly as they are.
         "deterministic": "warn" if device == "cuda" else None,

@@ -40,6 +40,6 @@ def independent_groups(
 
 
 GROUPS_NOTE = (
-    "Trials are pooled. Intervals are from the jackknife: over people, and for the observer or a "
+    "Intervals are from the jackknife: over people, and for the observer or a "
     "single person over twenty groups of stimuli."
 )

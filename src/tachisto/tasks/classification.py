@@ -15,6 +15,7 @@ from tachisto.models.encoder import Encoder
 from tachisto.records.outcome import Outcome
 from tachisto.tasks.classification_outcome import summarise
 from tachisto.tasks.features import FrozenPart
+from tachisto.tasks.graphs import Replayed
 from tachisto.tasks.learning import Diverged, Learner
 
 
@@ -66,6 +67,7 @@ class Classification(Learner):
                 labels = torch.from_numpy(train.labels).to(frozen.device)
                 self.classifier.fit(frozen.gather(train), labels)
         if self.classifier.learns_by_gradient:
+            data.keep_on(trainer.strategy.root_device)
             self.descend(trainer, data, validate="val" in data.splits)
 
     def conduct(self, trainer: Trainer, data: LabelledImages) -> Outcome:
@@ -104,8 +106,16 @@ class Classification(Learner):
             return self.model(to_unit_range(inputs))
         return self.model.learned_part(inputs)
 
-    def _step(self, batch: Batch, split: str) -> Tensor:
-        scores, count = self(batch.inputs), len(batch.labels)
+    def on_train_start(self) -> None:
+        alone = self.model.replayable and self.trainer.world_size == 1
+        steps = self.trainer.estimated_stepping_batches if alone else 0
+        self._replayed = Replayed(self.classifier, self.forward, steps)
+
+    def on_train_end(self) -> None:
+        del self._replayed  # and with it the memory of its graphs
+
+    def _step(self, batch: Batch, scores: Tensor, split: str) -> Tensor:
+        count = len(batch.labels)
         smoothing = self.label_smoothing if split == "train" else 0.0
         loss = functional.cross_entropy(scores, batch.labels, label_smoothing=smoothing)
         self.tally(f"{split}/loss", loss.detach() * count, count)
@@ -113,10 +123,10 @@ class Classification(Learner):
         return loss
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        return self._step(batch, "train")
+        return self._step(batch, self._replayed(batch.inputs, self.global_step), "train")
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._step(batch, "val")
+        self._step(batch, self(batch.inputs), "val")
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         features = self._features(batch.inputs).float()

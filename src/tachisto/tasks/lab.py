@@ -71,11 +71,13 @@ class NumberBesidePeople(NumberComparison):
         }
         comparison = Comparison()
         for who, groups in independent_groups(data.responses, files[places.min(axis=1)]).items():
-            add_fits(comparison, who, data.trials, chose_left[who], groups)
+            people = data.responses.person * (who == PEOPLE)
+            add_fits(comparison, who, data.trials, chose_left[who], groups, people)
         standards = sorted(set([] if data.trials.standards is None else data.trials.standards))
         headline = [f"pse_{name}" for name in standards] or ["accuracy", "weber_fraction"]
         method = (
-            f"{GROUPS_NOTE} A PSE is the plain number that looks as many as the standard; it is "
+            f"{GROUPS_NOTE} People have a bias each, and share a Weber fraction. "
+            "A PSE is the plain number that looks as many as the standard; it is "
             "undefined outside the numbers shown. A Weber fraction needs some inconsistent choices."
         )
         outcome = beside_people(comparison, headline, "people or stimuli", method, data)

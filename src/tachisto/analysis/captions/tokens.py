@@ -21,4 +21,5 @@ def tokens(caption: str) -> list[str]:
 
 def words(caption: str) -> list[str]:
     """The tokens without punctuation, as COCO's caption evaluation takes them."""
-    return [token for token in tokens(caption) if token.isalnum() or any(map(str.isalnum, token))]
+    # NLTK leaves a full stop on its word, unless it is the caption's last.
+    return [t.rstrip(".") for t in tokens(caption) if t.isalnum() or any(map(str.isalnum, t))]

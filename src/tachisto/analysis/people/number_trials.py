@@ -1,6 +1,8 @@
 """Fits to "which has more?" trials, for people and for a network alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from scipy import special
 
 from tachisto.analysis.people.comparison import Comparison, jackknife
 from tachisto.analysis.people.sessions import Floats
-from tachisto.analysis.psychometrics import Choices, Psychometric, fit_probit, fit_psychometric
+from tachisto.analysis.psychometrics import Choices, fit_shared_slope
 from tachisto.analysis.statistics import Estimate, ratio_interval
 
 Flags = NDArray[np.bool_]
@@ -28,12 +30,16 @@ class NumberTrials:
 
 
 def add_fits(
-    into: Comparison, who: str, trials: NumberTrials, chose_left: Flags, groups: NDArray[np.intp]
+    into: Comparison,
+    who: str,
+    trials: NumberTrials,
+    chose_left: Flags,
+    groups: NDArray[np.intp],
+    people: NDArray[np.intp],
 ) -> None:
-    """All trials are pooled. `groups` are the independent units, such as people."""
-    (_compare if trials.standards is None else _match_standards)(
-        into, who, trials, chose_left, groups
-    )
+    """Each of `people` has a bias of their own. `groups` are the units that intervals are over."""
+    add = _compare if trials.standards is None else _match_standards
+    add(into, who, trials, chose_left, groups, people)
 
 
 def _share(chosen: Flags, groups: NDArray[np.intp]) -> Estimate:
@@ -49,12 +55,42 @@ def _separable(values: Floats, chosen: Flags) -> bool:
     return bool(values[chosen].min() >= values[~chosen].max())
 
 
+def _add_curve(
+    into: Comparison,
+    place: tuple[str, str, str],
+    levels: Floats,
+    predictor: Callable[[Floats], Floats],
+    chosen: Flags,
+    groups: NDArray[np.intp],
+    people: NDArray[np.intp],
+) -> None:
+    """The share chosen at each level, and through it the mean of the people's fitted curves."""
+    for level in np.unique(levels).tolist():
+        rows = levels == level
+        into.point(*place, level, _share(chosen[rows], groups[rows]), "dots")
+    if not _separable(predictor(levels), chosen):
+        intercepts, slope = fit_shared_slope(predictor(levels), chosen, people)
+        fine = np.linspace(levels.min(), levels.max(), _CURVE_POINTS)
+        chances = special.ndtr(intercepts[:, None] + slope * predictor(fine)).mean(axis=0)
+        for level, chance in zip(fine.tolist(), chances.tolist(), strict=True):
+            into.point(*place, level, Estimate(1, chance), "fit")
+
+
+def _contrast(log_ratios: Floats) -> Floats:
+    return (2**log_ratios - 1) / np.hypot(1, 2**log_ratios)
+
+
 def _compare(
-    into: Comparison, who: str, trials: NumberTrials, chose_left: Flags, groups: NDArray[np.intp]
+    into: Comparison,
+    who: str,
+    trials: NumberTrials,
+    chose_left: Flags,
+    groups: NDArray[np.intp],
+    people: NDArray[np.intp],
 ) -> None:
     """P(left) = Φ(bias + (left - right) / (w √(left² + right²)))."""
-    left, right = trials.numbers.T
-    contrast = (left - right) / np.hypot(left, right)
+    ratios = np.log2(trials.numbers[:, 0] / trials.numbers[:, 1]).round(6)
+    contrast = _contrast(ratios)
 
     def fit(rows: Flags) -> dict[str, float]:
         choices = Choices(
@@ -62,55 +98,51 @@ def _compare(
         )
         found = {"accuracy": float(choices.correct.mean())}
         if not _separable(contrast[rows], chose_left[rows]):
-            predictors = np.column_stack([np.ones(rows.sum()), contrast[rows]])
-            bias, slope = fit_probit(predictors, chose_left[rows]).weights.tolist()
-            found |= {"left_bias": bias} | ({"weber_fraction": 1 / slope} if slope > 0 else {})
+            biases, slope = fit_shared_slope(contrast[rows], chose_left[rows], people[rows])
+            found["left_bias"] = float(biases.mean())
+            found |= {"weber_fraction": 1 / slope} if slope > 0 else {}
             weights = choices.dewind_weights()
             found |= {f"dewind_{cue}": weights[cue] for cue in ("number", "size", "spacing")}
         return found
 
-    fitted = jackknife(fit, groups)
-    for name, found in fitted.items():
+    for name, found in jackknife(fit, groups).items():
         into.measure(who, name, found)
-    ratios = np.log2(left / right).round(6)
-    for ratio in np.unique(ratios).tolist():
-        rows = ratios == ratio
-        into.point(who, "left", "", ratio, _share(chose_left[rows], groups[rows]), "dots")
-    if "weber_fraction" in fitted:
-        for ratio in np.linspace(ratios.min(), ratios.max(), _CURVE_POINTS).tolist():
-            z = (2**ratio - 1) / np.hypot(1, 2**ratio) / fitted["weber_fraction"].mean
-            chance = float(special.ndtr(fitted["left_bias"].mean + z))
-            into.point(who, "left", "", ratio, Estimate(1, chance), "fit")
+    _add_curve(into, (who, "left", ""), ratios, _contrast, chose_left, groups, people)
+
+
+def _fewer(numbers: Floats) -> Floats:
+    return -np.log(numbers)
+
+
+def _fit_standard(
+    numbers: Floats, chosen: Flags, people: NDArray[np.intp], rows: Flags
+) -> dict[str, float]:
+    """P(standard) = Φ(log(PSE / number) / (w √2)): two estimates meet, each with its own noise."""
+    values, chosen = _fewer(numbers[rows]), chosen[rows]
+    if len(set(values)) < 2:
+        return {}
+    intercepts, slope = fit_shared_slope(values, chosen, people[rows])
+    if slope < 1e-3 or not values.min() <= -intercepts.mean() / slope <= values.max():
+        return {}
+    noise = {} if _separable(values, chosen) else {"weber_fraction": 1 / slope / 2**0.5}
+    return {"pse": float(np.exp(intercepts.mean() / slope))} | noise
 
 
 def _match_standards(
-    into: Comparison, who: str, trials: NumberTrials, chose_left: Flags, groups: NDArray[np.intp]
+    into: Comparison,
+    who: str,
+    trials: NumberTrials,
+    chose_left: Flags,
+    groups: NDArray[np.intp],
+    people: NDArray[np.intp],
 ) -> None:
     assert trials.standards is not None
     other = np.where(trials.standard_left, trials.numbers[:, 1], trials.numbers[:, 0])
-    chose_standard = chose_left == trials.standard_left
+    chosen = chose_left == trials.standard_left
     for standard in sorted(set(trials.standards.tolist())):
         own = trials.standards == standard
-        numbers, chosen = other[own], chose_standard[own]
-
-        def fit(rows: Flags, numbers: Floats = numbers, chosen: Flags = chosen) -> dict[str, float]:
-            if len(set(numbers[rows])) < 2 or not (
-                curve := fit_psychometric(numbers[rows], chosen[rows])
-            ):
-                return {}
-            # Two estimates are compared, each with its own noise in log number.
-            noise = {"weber_fraction": curve.spread / 2**0.5}
-            return {"pse": curve.pse} | ({} if _separable(-numbers[rows], chosen[rows]) else noise)
-
-        fitted, panel = jackknife(fit, groups[own]), standard.replace("_", " ")
-        for name, found in fitted.items():
+        fit = partial(_fit_standard, other[own], chosen[own], people[own])
+        for name, found in jackknife(fit, groups[own]).items():
             into.measure(who, f"{name}_{standard}", found)
-        for number in np.unique(numbers).tolist():
-            rows = numbers == number
-            into.point(
-                who, "standard", panel, number, _share(chosen[rows], groups[own][rows]), "dots"
-            )
-        if "weber_fraction" in fitted:
-            curve = Psychometric(fitted["pse"].mean, fitted["weber_fraction"].mean * 2**0.5)
-            for number in np.linspace(numbers.min(), numbers.max(), _CURVE_POINTS).tolist():
-                into.point(who, "standard", panel, number, Estimate(1, float(curve(number))), "fit")
+        place = who, "standard", standard.replace("_", " ")
+        _add_curve(into, place, other[own], _fewer, chosen[own], groups[own], people[own])

@@ -67,11 +67,14 @@ class Annotations:
             self.rows[name] = len(self.photos) - 1
         return self.rows[name]
 
+    def renamed(self, name: str) -> str:
+        return self._rename.get(class_key(name), name.strip())
+
     def label(self, name: str) -> int:
         if name not in self._labels:
             if not name.strip():
                 raise InputError("The class is blank. Name it.")
-            renamed = self._rename.get(class_key(name), name.strip())
+            renamed = self.renamed(name)
             keys = list(map(class_key, self.classes))
             if class_key(renamed) not in keys:
                 self.classes.append(renamed)

@@ -16,7 +16,13 @@ from tachisto.data.tables import IMAGE_COLUMN, read_columns, to_flag, to_number
 from tachisto.data.text_files import JsonList, read_json, read_text
 from tachisto.errors import InputError
 
-_CORNERS, _SIDES = ("x1", "y1", "x2", "y2"), ("x", "y", "width", "height")
+# The first of these whose columns are all there is taken.
+_CORNER_FORMS = ("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1"), ("x", "y", "x2", "y2")
+_SIDE_FORMS = [
+    (*origin, *sides)
+    for sides in (("box_width", "box_height"), ("width", "height"))
+    for origin in (("x", "y"), ("x0", "y0"), ("x1", "y1"))
+]
 _CSV_COLUMNS = {
     "image": IMAGE_COLUMN,
     "label": ("class", "class_name", "category", "object", "name"),
@@ -24,13 +30,12 @@ _CSV_COLUMNS = {
     "y1": ("ymin", "top"),
     "x2": ("xmax", "right"),
     "y2": ("ymax", "bottom"),
-    "x": ("xmin", "left", "x1", "bbox_x"),
-    "y": ("ymin", "top", "y1", "bbox_y"),
-    "width": ("bbox_width", "box_width", "w"),
-    "height": ("bbox_height", "box_height", "h"),
+    "x": ("bbox_x",),
+    "y": ("bbox_y",),
+    "box_width": ("bbox_width", "w"),
+    "box_height": ("bbox_height", "h"),
     "crowd": ("iscrowd",),
-    "difficult": (),
-}
+} | dict.fromkeys(["x0", "y0", "width", "height", "image_width", "image_height", "difficult"], ())
 _YOLO_NAME_FILES = ("classes.txt", "labels.txt", "*.names", "*.yaml", "*.yml")
 
 
@@ -43,7 +48,9 @@ def read_annotations(
     into = Annotations(root, rename or {})
     _read_by_kind(source, into)
     into.finish(source)
-    into.restrict([classes] if isinstance(classes, str) else classes or into.classes)
+    # Not every class that the file declares, since only some formats can declare an absent one.
+    boxed = [into.classes[label] for label in into.first_box]
+    into.restrict([classes] if isinstance(classes, str) else classes or boxed)
     return into
 
 
@@ -100,8 +107,8 @@ class _CocoBox(msgspec.Struct):
     category_id: int | str
     bbox: tuple[float, float, float, float]
     area: float | None = None
-    iscrowd: bool | None = None
-    difficult: bool | None = None
+    iscrowd: bool | float | None = None
+    difficult: bool | float | None = None
 
 
 class _Coco(msgspec.Struct):
@@ -190,6 +197,8 @@ def _yolo_names(folder: Path) -> tuple[dict[int, str], Path]:
                     content = yaml.load(read_text(file), yaml.BaseLoader)
                 except yaml.YAMLError as error:
                     raise InputError(f"{file} is not valid YAML: {error}") from None
+                if isinstance(content, dict) and "kpt_shape" in content:
+                    raise InputError(f"{file} describes key points. Give labels of boxes alone.")
                 names = content.get("names") if isinstance(content, dict) else None
             if isinstance(names, list | dict):
                 numbered = names.items() if isinstance(names, dict) else enumerate(names)
@@ -203,16 +212,24 @@ def _yolo_names(folder: Path) -> tuple[dict[int, str], Path]:
 def _read_yolo(folder: Path, files: list[Path], into: Annotations) -> None:
     names, names_file = _yolo_names(folder)
     into.class_ids = {number: into.label(name) for number, name in names.items() if name}
-    # In YOLO, an image without a label file has no objects.
+    stems = {file: file.relative_to(folder).with_suffix("").as_posix() for file in files}
+    named = {}
+    for file, stem in stems.items():
+        with _at(_line(file, 1), into):
+            named[file] = into.finder.find(stem)
+    # An image without a label file has no objects, unless its whole folder is another split's.
+    folders = {name.rpartition("/")[0] for name in named.values() if name}
     for name in into.finder.files:
-        with _at(partial(str, into.finder.root), into):
-            into.photo(name)
+        if name.rpartition("/")[0] in folders:
+            with _at(partial(str, into.finder.root), into):
+                into.photo(name)
     labelled = set()
-    for file in files:
-        if file.name == names_file.name or file.stem.lower().startswith(("readme", "classes")):
+    for file, found in named.items():
+        aside = file.name == names_file.name or file.stem.lower().startswith(("readme", "classes"))
+        if aside and not found:
             continue
         with _at(_line(file, 1), into):
-            row = into.photo(file.relative_to(folder).with_suffix("").as_posix())
+            row = into.photo(stems[file])
             if row in labelled:
                 raise InputError(f"Another file labels {into.photos[row].name} too. Remove one.")
             labelled.add(row)
@@ -247,16 +264,25 @@ def _yolo_box(words: Sequence[str], width: int, height: int) -> list[float]:
 def _read_csv(file: Path, into: Annotations) -> None:
     example = "image,label,x1,y1,x2,y2 or image,label,x,y,width,height"
     table = read_columns(file, _CSV_COLUMNS, ["image", "label"], example)
-    form = next((f for f in (_CORNERS, _SIDES) if table.columns.keys() >= set(f)), None)
+    form = next((f for f in (*_CORNER_FORMS, *_SIDE_FORMS) if table.columns.keys() >= set(f)), None)
     if form is None:
-        raise InputError(f"{file} has neither corners nor sides. Give it the header {example}.")
+        raise InputError(
+            f"{file} has neither corners nor sides. Give it the header {example}, in pixels, with "
+            "x and y at a box's top left corner."
+        )
+    # A width and height that are not the box's are its image's.
+    sized = [
+        f"image_{s}" if s in form or f"image_{s}" in table.columns else s
+        for s in ("width", "height")
+    ]
     for index, (image, label) in enumerate(
         zip(table.columns["image"], table.columns["label"], strict=True)
     ):
         with _at(place := partial(table.place, index), into):
-            row, cells = into.photo(image), [table.cell(name, index) for name in form]
+            size = (to_number(table.cell(name, index) or 0, name) for name in sized)
+            row, cells = into.photo(image, *size), [table.cell(name, index) for name in form]
             if label or any(cells):
                 values = list(map(to_number, cells, form))
-                xywh = _from_corners(*values) if form is _CORNERS else values
+                xywh = _from_corners(*values) if form in _CORNER_FORMS else values
                 flags = (to_flag(table.cell(name, index), name) for name in ("crowd", "difficult"))
                 into.box(place, row, into.label(label), xywh, None, *flags)

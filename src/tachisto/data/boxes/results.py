@@ -76,12 +76,23 @@ def read_results(
                 f"category_id {key} is not a known class. Say what the numbers mean: "
                 "model.classes=coco, or the names from 0 up, as in model.classes=[cat,dog]."
             )
-        names.append(meanings.get(key, str(key)))
+        names.append(meanings[key] if key in meanings else truth.renamed(str(key)))
         return len(names) - 1
 
     found = Detections(translate(images, image_row), translate(categories, label), boxes, scores)
     if len(found) and found.xywh.max() <= 1.01:
         raise InputError(f"The boxes of {file} are shares of the image. Give pixels.")
+    if numbers and not truth.image_ids and not set(meanings.values()) <= set(truth.classes):
+        truth.require_known(list(meanings.values()))
+    carried = set(map(class_key, names))
+    unseen = [
+        n for n in truth.first_box if truth.scored[n] and class_key(truth.classes[n]) not in carried
+    ]
+    if unseen and entries:
+        notes.append(
+            f"No detection is of class {', '.join(truth.classes[n] for n in unseen[:10])}, so its "
+            f"boxes count as missed. If that is a misspelling, see {truth.first_box[unseen[0]]()}."
+        )
     if strays := int((found.image < 0).sum()):
         notes.append(f"{strays:,} detection(s) on images without annotations are left out.")
     return found[found.image >= 0], names, notes
@@ -108,7 +119,12 @@ def _meanings(
     could_be_coco = numbers <= coco.keys() and any(class_key(coco[n]) in annotated for n in numbers)
     if own and numbers <= own.keys() and not could_be_coco:
         return own
-    if could_be_coco and max(numbers) > len(truth.classes):
+    # Many tools number COCO's classes from 0, without the gaps.
+    gapless = list(coco.values())
+    rival = max(numbers) < len(gapless) and any(
+        class_key(gapless[n]) in annotated for n in numbers if n >= 0
+    )
+    if could_be_coco and max(numbers) > len(truth.classes) and not rival:
         notes.append("The detections' category numbers are read as COCO's; see model.classes.")
         return coco
     raise InputError(

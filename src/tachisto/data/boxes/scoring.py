@@ -1,5 +1,6 @@
 """Scores a file of detections from Python, without torch."""
 
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -30,7 +31,9 @@ def score_detections(
     read = read_annotations(
         Path(root).expanduser(), Path(annotations).expanduser(), classes, rename
     )
-    found, names, _ = read_results(Path(predictions).expanduser(), read, numbering)
+    found, names, notes = read_results(Path(predictions).expanduser(), read, numbering)
+    for note in read.notes + notes:
+        warnings.warn(note, stacklevel=2)
     found, _, scored = read.by_name(found, names)
     images = len(read.photos)
     return score_boxes(read.truth, found, images, scored, score_threshold, iou_threshold).metrics

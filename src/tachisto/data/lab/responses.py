@@ -3,7 +3,8 @@
 Messages may name a file and a line. Notes go into reports, and so name neither files nor people.
 """
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,11 @@ from tachisto.fingerprints import fingerprint
 _SIDES = {"left": 0, "arrowleft": 0, "right": 1, "arrowright": 1}
 # Columns by which the two programs' files are known. They also write rows for other screens.
 _PROGRAM_MARKS = ("trial_type", "psychopyVersion", "expName")
+# What is counted, for the report.
+_SCREENS = "row(s) are other screens, such as instructions."
+_STRAY_KEYS = "row(s) hold a response key and no trial_id, as practice would, and are left out."
+_OTHER_FILES = "file(s) among the responses are not CSV, and are left out."
+_SEVERAL_LISTS = "participant(s) answered several lists. Check that each is one person."
 
 
 @dataclass(frozen=True)
@@ -49,72 +55,128 @@ class Responses:
 
 def read_responses(source: Path, export: Export, column: str | None = None) -> Responses:
     """`source` is a file or a folder of them. `column` names the one that holds the responses."""
-    files = [source]
-    if source.is_dir():
-        files = [f for f in visible_files(source) if f.suffix.lower() in (".csv", ".tsv")]
-        if not files:
-            raise InputError(f"{source} holds no CSV files. Check data.responses.")
+    found = visible_files(source) if source.is_dir() else [source]
+    files = [f for f in found if f == source or f.suffix.lower() in (".csv", ".tsv")]
+    if not files:
+        raise InputError(f"{source} holds no CSV files. Check data.responses.")
     known = {trial["trial_id"]: trial for trials in export.lists for trial in trials}
     people: dict[object, int] = {}
     # By person and trial, in the order in which they were shown.
     answers: dict[tuple[int, str], int] = {}
     places: dict[tuple[int, str], str] = {}
-    counts, faults = Counter[str](), Faults()
+    counts = Counter({_OTHER_FILES: len(found) - len(files)})
     for file in files:
-        names = {"trial_id": (), "participant": PERSON_COLUMN}
-        table = read_columns(file, names, ["trial_id"], "participant,trial_id,response")
-        given = _response_cells(table, column)
-        from_program = any(
-            name in _PROGRAM_MARKS or name.endswith(".keys") for name in table.header
-        )
-        for row, name in enumerate(cell.casefold() for cell in table.columns["trial_id"]):
-            if is_blank(name) and (from_program or not given[row]):
-                counts["screens"] += 1
-                continue
-            try:
-                if name not in known:
-                    raise InputError(
-                        f"Trial '{name}' is not in {export.folder}. Check trial_id and data.root."
-                    )
-                person = table.cell("participant", row)
-                if not person and any(table.columns.get("participant", [])):
-                    raise InputError("The participant is blank. Name them on every row.")
-                key = people.setdefault(person or file, len(people)), name
-                answer = _answer(given[row], known[name])
-                if answers.get(key, -1) >= 0 and answer >= 0:
-                    raise InputError(
-                        f"This person answered trial {name} already, in {places[key]}. Remove one, "
-                        "or tell people apart in a participant column."
-                    )
-            except InputError as fault:
-                faults.add(table.place(row), fault)
-                continue
-            # A fixation or feedback screen may carry its trial's id, and no response.
-            counts["screens"] += key in answers
-            if answers.get(key, -1) < 0:
-                answers[key], places[key] = answer, table.place(row)
-    faults.refuse()
-    notes = []
-    if blank := [name for (_, name), answer in answers.items() if answer < 0]:
-        notes.append(
-            f"{len(blank):,} of {len(answers):,} trials have no response, such as {blank[0]}. "
-            "They are left out of the people's and the observer's scores alike."
-        )
-    if counts["screens"]:
-        notes.append(f"{counts['screens']:,} row(s) are other screens, such as instructions.")
+        for (person, name), (answer, place) in _read_file(file, known, column, counts).items():
+            key = people.setdefault(person or file, len(people)), name
+            if key in answers:
+                raise InputError(f"{place}: {_twice(places[key])}")
+            answers[key], places[key] = answer, place
     read = Responses(
         np.array([person for person, _ in answers], dtype=np.intp),
         [known[name] for _, name in answers],
         np.array(list(answers.values()), dtype=np.int64),
-        notes,
+        [f"{len(people):,} participant(s) were read."],
     )
+    if blank := [name for (_, name), answer in answers.items() if answer < 0]:
+        read.notes.append(
+            f"{len(blank):,} of {len(answers):,} trials have no response, such as {blank[0]}. "
+            "They are left out of the people's and the observer's scores alike."
+        )
+    lists = Counter(
+        person for person, _ in {*zip(read.person, read.column("list_number"), strict=True)}
+    )
+    counts[_SEVERAL_LISTS] = sum(count > 1 for count in lists.values())
+    read.notes.extend(f"{count:,} {what}" for what, count in counts.items() if count)
     if not read.answered_tests().trials:
         raise InputError(f"{source} holds no response to a test trial. Check data.responses.")
     return read
 
 
-def _response_cells(table: UserTable, column: str | None) -> list[set[str]]:
-    """Each row's distinct responses. PsychoPy has a column for each keyboard in the experiment."""
+def _twice(earlier: str) -> str:
+    return (
+        f"This person answered this trial already, in {earlier}. Remove one, or tell people apart "
+        "in a participant column."
+    )
+
+
+def _read_file(
+    file: Path, known: dict[str, Trial], column: str | None, counts: Counter[str]
+) -> dict[tuple[str, str], tuple[int, str]]:
+    """By participant and trial: the answer, and where it stands."""
+    names = {"trial_id": (), "participant": PERSON_COLUMN}
+    table = read_columns(file, names, ["trial_id"], "participant,trial_id,response")
+    columns, faults = _response_columns(table, column), Faults()
+    from_program = any(name in _PROGRAM_MARKS or name.endswith(".keys") for name in table.header)
+    people = ["" if is_blank(p) else p.casefold() for p in table.columns.get("participant", [])]
+    every_key = {key for trial in known.values() for key in trial["response_keys"].split()}
+    # A trial may have several rows, such as for fixation and feedback.
+    screens: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for row, name in enumerate(cell.casefold() for cell in table.columns["trial_id"]):
+        given = {cells[row] for cells in columns if not is_blank(cells[row])}
+        if is_blank(name) and (from_program or not given):
+            counts[_STRAY_KEYS if given & every_key else _SCREENS] += 1
+        elif name not in known:
+            faults.add(table.place(row), f"Trial '{name}' is not in data.root's lists. Check both.")
+        elif any(people) and not people[row]:
+            faults.add(table.place(row), "The participant is blank. Name them on every row.")
+        else:
+            screens[people[row] if people else "", name].append(row)
+    faults.refuse()
+    if not screens:
+        raise InputError(f"{file} has no row with a trial_id. Correct it, or move it away.")
+
+    sources, answers = _answering_screens(table, columns, screens, known), {}
+    for (person, name), rows in screens.items():
+        trial = known[name]
+        column_number, screen = sources.get(trial["phase"], (0, 0))
+        row = rows[min(screen, len(rows) - 1)]
+        response, meanings = columns[column_number][row], _meanings(trial)
+        # Typed by hand, "none" could as well mean that there was no target.
+        unclear = response == "none" and "n" in meanings and not from_program
+        if unclear or not (response in meanings or is_blank(response)):
+            fault = f"The response is '{response}'. Give one of {', '.join(meanings)}, or a blank."
+            faults.add(table.place(row), fault)
+        answers[person, name] = meanings.get(response, -1), table.place(row)
+        counts[_SCREENS] += len(rows) - 1
+    faults.refuse()
+    return answers
+
+
+def _answering_screens(
+    table: UserTable,
+    columns: list[list[str]],
+    screens: dict[tuple[str, str], list[int]],
+    known: dict[str, Trial],
+) -> dict[str, tuple[int, int]]:
+    """By phase: the one column, and the one of a trial's rows, in which its answers stand.
+
+    Otherwise a key that was pressed on the next screen would answer a trial that had timed out.
+    """
+    sources: dict[str, tuple[int, int]] = {}
+    others: dict[str, tuple[int, int]] = {}
+    for (_, name), rows in screens.items():
+        phase, meanings = known[name]["phase"], _meanings(known[name])
+        for (screen, row), (number, cells) in itertools.product(
+            enumerate(rows), enumerate(columns)
+        ):
+            if cells[row] not in meanings:
+                others |= {} if is_blank(cells[row]) else {phase: (number, screen)}
+            elif (usual := sources.setdefault(phase, (number, screen)))[1] != screen:
+                earlier = table.place(rows[min(usual[1], len(rows) - 1)])
+                raise InputError(
+                    f"{table.place(row)}: {_twice(earlier)} If these are two screens of one "
+                    "trial, give trial_id to the answering one alone."
+                )
+            elif columns[usual[0]][row] != cells[row]:
+                raise InputError(
+                    f"{table.place(row)}: Several columns hold response keys. Name the right one "
+                    "in data.response_column."
+                )
+    return others | sources
+
+
+def _response_columns(table: UserTable, column: str | None) -> list[list[str]]:
+    """PsychoPy has a column for each keyboard in the experiment."""
     lowered = [name.strip().casefold() for name in table.header]
     if column:
         positions = [i for i, name in enumerate(lowered) if name == column.casefold()]
@@ -127,24 +189,9 @@ def _response_cells(table: UserTable, column: str | None) -> list[set[str]]:
             f"the one with the responses in data.response_column: {', '.join(table.header)}"
         )
     # PsychoPy writes ['f'] when it stores all keys.
-    cells = (
-        {row[i].strip("[]'\" ").casefold() for i in positions if i < len(row)} for row in table.rows
-    )
-    return [{cell for cell in own if not is_blank(cell)} for own in cells]
+    return [[row[i].strip("[]'\" ").casefold() for row in table.rows] for i in positions]
 
 
-def _answer(given: set[str], trial: Trial) -> int:
-    if len(given) > 1:
-        raise InputError(
-            f"The response could be {' or '.join(sorted(given))}. Name its column in "
-            "data.response_column."
-        )
-    if not given:
-        return -1
+def _meanings(trial: Trial) -> dict[str, int]:
     keys = trial["response_keys"].split()
-    meanings = {key: place for place, key in enumerate(keys)} | (_SIDES if len(keys) == 2 else {})
-    if (response := given.pop()) not in meanings:
-        raise InputError(
-            f"The response is '{response}'. Give one of {', '.join(meanings)}, or leave it blank."
-        )
-    return meanings[response]
+    return {key: place for place, key in enumerate(keys)} | (_SIDES if len(keys) == 2 else {})

@@ -53,7 +53,7 @@ class LabCategories(_FromTheLab, SessionSource):
                 "too. Include those rows, even without responses."
             )
         self.sessions = side_by_side(
-            [rows[np.argsort(kinds[rows] != TRAINING, kind="stable")] for rows in people],
+            people,
             np.column_stack([read.column(name) for name in COORDINATES]).reshape(-1, 9, 2),
             read.column("category") - 1,
             kinds,

@@ -1,0 +1,4 @@
+_target_: gratings.Gratings
+tilt: 5 # degrees
+noise: 60
+per_class: 200

@@ -1,0 +1,109 @@
+"""The docs' commands and Python, in the order of a reader, at debug size."""
+
+import re
+import shlex
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, make_folder, rightly, write_responses, write_sessions
+from PIL import Image
+from test_faces import write_yale
+
+from tachisto.data.lab.export import read_export
+from tachisto.runs import api, plan
+from tachisto.runs.cli import main
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CAPS = {
+    **dict.fromkeys(["train_per_class", "test_per_class", "val_per_class", "layouts"], 4),
+    **dict.fromkeys(["train_shapes", "train_displays", "val_displays", "test_displays"], 8),
+    **{"train_images": 24, "test_images": 50, "train_trials": 12, "per_class": 8},
+}
+
+
+def shrink(config):
+    data, model = config["data"], config["model"]
+    data |= {key: min(data[key], cap) for key, cap in CAPS.items() if data.get(key)}
+    data |= {k: v for k, v in {"vary": None, "numbers": [1, 6, 14, 30]}.items() if k in data}
+    config["trainer"] |= {"max_epochs": 1, "val_check_interval": 1.0, "devices": 1}
+    config["logger"]["mode"] = "disabled"
+    for name in ("resnet18", "dinov2"):
+        model.get("descriptors", {}).pop(name, None)
+    if model.get("weights") == "default":
+        model["weights"] = "random"
+        if "rcnn" in model["name"]:
+            model["options"] = {"min_size": 64, "rpn_post_nms_top_n_test": 20}
+        elif "vit" in model["name"]:
+            model |= {"name": "test_vit", "options": None}
+        else:
+            model["size"] = min(model["size"] or 67, 67)
+    elif "SceneNet" in model["_target_"]:
+        model["size"] = 32
+
+
+@pytest.fixture
+def desk(tmp_path, album, monkeypatch):
+    """The files that the docs speak of."""
+    for name in ("photos", "new-photos", "scenes_lazebnik"):
+        make_folder(tmp_path / name, count=12)
+    write_yale(tmp_path / "CroppedYale")
+    write_sessions(tmp_path / "trials.csv")
+    (tmp_path / "cars").mkdir()
+    for name in ("cars/red", "cars/blue", "cars/street", "new", "one-more"):
+        Image.new("RGB", (640, 480), "red").save(tmp_path / f"{name}.jpg")
+    typed = re.search(r"```csv\n(.*?)```", (ROOT / "docs/detection.md").read_text("utf-8"), re.S)
+    (tmp_path / "cars.csv").write_text(typed[1])
+    (tmp_path / "detections.json").write_text("[]")
+    (tmp_path / "my_nets.py").write_text(
+        "import torch\ndef Small(width): return torch.nn.Conv2d(3, width, 9, 9)"
+    )
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    whole = plan.plan
+
+    def last_job(*given):
+        job = whole(*given)[-1]
+        shrink(job.config)
+        return [plan.Job(job.config, job.choices, job.overrides, job.swept)]
+
+    for module in (plan, api):
+        monkeypatch.setattr(module, "plan", last_job)
+    return tmp_path
+
+
+def test_every_command_and_example_runs(desk, monkeypatch, capsys):
+    ran = 0
+    for page in PAGES:
+        for kind, block in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S):
+            monkeypatch.chdir(desk)
+            if kind == "python":
+                pairs = np.array([[4, 8], [8, 4], [5, 6], [6, 5]] * 5)
+                given = dict.fromkeys(["numbers", "total_areas", "hulls"], pairs)
+                exec(block, given | {"chose_first": np.arange(20) % 3 == 1})
+                continue
+            for line in block.replace("\\\n", "").splitlines():
+                words = shlex.split(line.replace("python train.py", "tachisto"), comments=True)
+                if words[:1] == ["cd"]:
+                    monkeypatch.chdir(words[1])
+                elif words[:1] == ["tachisto"]:
+                    with pytest.raises(SystemExit) as stop:
+                        main(words[1:])
+                    assert stop.value.code == 0, f"{page.name}: {line}\n{capsys.readouterr().err}"
+                    ran += 1
+                    if words[1] == "export":
+                        export = read_export(desk / words[3], "lab_number")
+                        write_responses(desk / "responses.csv", export, rightly)
+    assert ran > 40
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
