@@ -1,5 +1,6 @@
 """Live detectors, the detect command and visual search."""
 
+import csv
 import json
 
 import numpy as np
@@ -206,3 +207,20 @@ def test_live_detr_gives_the_stored_predictions(real_data):
     boxes = torchvision.ops.box_convert(found[:, :4], "xyxy", "xywh").numpy()
     assert boxes == pytest.approx(np.array([entry["bbox"] for entry in stored]), abs=0.05)
     assert found[:, 4].tolist() == pytest.approx([entry["score"] for entry in stored], abs=1e-3)
+
+
+def test_the_names_of_files_and_classes_stay_text(command, street, tmp_path):
+    names = ["<script>", "=1+1", 'été, "x"']
+    with (tmp_path / "odd.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = ([f"{name}.png", name, 1, 2, 30, 40] for name in names)
+        csv.writer(file).writerows([["image", "label", "x", "y", "w", "h"], *rows])
+    for old, name in zip("abc", names, strict=True):
+        (street / f"{old}.png").rename(street / f"{name}.png")
+    (tmp_path / "found.json").write_text("[]")
+    files = f"data.annotations={tmp_path / 'odd.csv'}", f"model.path={tmp_path / 'found.json'}"
+    done = command("+experiment=detect", f"data.root={street}", "model=predictions", *files)
+    for shown in ("report.html", "figures/worst.svg", "figures/precision_recall.svg"):
+        text = (done.study / shown).read_text(encoding="utf-8")
+        assert "<script" not in text and "&lt;script&gt;" in text
+    stored = done.rows(done.runs[0] / "boxes.csv")
+    assert [row["image"] for row in stored] == ["<script>.png", "'=1+1.png", 'été, "x".png']

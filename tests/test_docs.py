@@ -16,6 +16,7 @@ from tachisto.runs import api, plan
 from tachisto.runs.cli import main
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FEWER = {"vary": None, "numbers": [1, 6, 14, 30], "sets": ["area", "radius"]}
 CAPS = {
     **dict.fromkeys(["train_per_class", "test_per_class", "val_per_class", "layouts"], 4),
     **dict.fromkeys(["train_shapes", "train_displays", "val_displays", "test_displays"], 8),
@@ -26,7 +27,7 @@ CAPS = {
 def shrink(config):
     data, model = config["data"], config["model"]
     data |= {key: min(data[key], cap) for key, cap in CAPS.items() if data.get(key)}
-    data |= {k: v for k, v in {"vary": None, "numbers": [1, 6, 14, 30]}.items() if k in data}
+    data |= {k: v for k, v in FEWER.items() if k in data}
     config["trainer"] |= {"max_epochs": 1, "val_check_interval": 1.0, "devices": 1}
     config["logger"]["mode"] = "disabled"
     for name in ("resnet18", "dinov2"):

@@ -13,7 +13,7 @@ from scipy import ndimage, special
 
 from tachisto import InputError, export_trials
 from tachisto.analysis.people.comparison import Comparison, jackknife
-from tachisto.analysis.people.number_trials import add_fits
+from tachisto.analysis.people.number_trials import Answers, add_fits
 from tachisto.analysis.psychometrics import fit_shared_slope
 from tachisto.analysis.statistics import estimate
 from tachisto.data import LabNumber
@@ -177,9 +177,8 @@ def test_known_bias_and_weber_fraction_lie_in_their_intervals_about_as_often_as_
         respond, truth = people(np.random.default_rng(seed))
         data = LabNumber(export.folder, write_responses(tmp_path / "r.csv", export, respond, 8))
         fits = Comparison()
-        add_fits(
-            fits, "people", data.trials, data.responses.answer == 0, *[data.responses.person] * 2
-        )
+        given = Answers("people", data.responses.answer == 0, *[data.responses.person] * 2)
+        add_fits(fits, data.trials, given)
         for name, value in truth.items():
             low, high = fits.intervals[f"people/{name}"]
             covered.append(low < value < high)

@@ -4,10 +4,14 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from PIL import Image
+
 from benchmarks.timing import ROOT, SCRATCH, Row, best_of, real_data, timed
+from tachisto.settings import threads
 
 _TINY = [
     *(ROOT / "train.py", "-m", "+experiment=dots", "trainer.max_epochs=1", "output=."),
@@ -52,6 +56,10 @@ def loading() -> Iterator[Row]:
         loader = torch.utils.data.DataLoader(folder, 16, num_workers=2)
         sums.append(sum(int(images[:, :, 99].sum()) for images, _ in loader))
 
+    def decoded(file: Path) -> None:
+        with Image.open(file) as image:
+            image.resize((224, 224), Image.Resampling.BILINEAR).tobytes()
+
     for copies in (1, 10):
         shutil.rmtree(root := SCRATCH / "loading", ignore_errors=True)
         for copy in range(copies):
@@ -63,6 +71,18 @@ def loading() -> Iterator[Row]:
         cold = time.perf_counter() - began
         warm, theirs = best_of(
             *(partial(way, root / "images", sums) for way in (ours, stock)), rounds=2
+        )
+        with ThreadPoolExecutor(threads()) as pool:
+            began = time.perf_counter()
+            list(pool.map(decoded, visible_files(root / "images")))
+            bare = time.perf_counter() - began
+        yield Row(
+            f"{1200 * copies:,} cold, against the decoder",
+            cold,
+            bare,
+            0,
+            True,
+            "Pillow, on every core",
         )
         for name, seconds in (("cold", cold), ("warm", warm)):
             yield Row(

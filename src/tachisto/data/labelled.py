@@ -1,5 +1,7 @@
 """The base of every data source whose images each have one class."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -121,14 +123,22 @@ class LabelledImages(Source):
         parts = ((n, s.source, s.rows, s.labels) for n, s in self.splits.items())
         return fingerprint(self.classes, *(value for part in parts for value in part))
 
-    def keep_on(self, device: torch.device) -> None:
-        """On a GPU with room for them, the training and validation inputs stay there."""
-        for name, split in self.splits.items() if device.type == "cuda" else ():
+    @contextmanager
+    def kept_on(self, device: torch.device) -> Iterator[None]:
+        """On a GPU with room for them, the training and validation inputs stay there meanwhile."""
+        try:
+            if device.type == "cuda":
+                self._upload(device)
+            yield
+        finally:
+            self._resident = {}
+
+    def _upload(self, device: torch.device) -> None:
+        for name, split in self.splits.items():
             sample = torch.from_numpy(split.inputs[split.rows[:1]])
-            if (
-                name == "test"
-                or len(split) * sample.nbytes > torch.cuda.mem_get_info(device)[0] / 3
-            ):
+            held = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+            room = (torch.cuda.mem_get_info(device)[0] + held) / 3
+            if name == "test" or len(split) * sample.nbytes > room:
                 continue
             inputs = sample.new_empty((len(split), *sample.shape[1:]), device=device)
             for start in range(0, len(split), step := max(_BYTES_A_COPY // sample.nbytes, 1)):

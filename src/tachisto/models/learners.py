@@ -78,11 +78,19 @@ class ExemplarModel(CoordinateModel):
         self.sensitivity = sensitivity
 
     def forward(self, points: Tensor, taught: Tensor, settings: Tensor) -> Tensor:
-        # Float64, in which even a distant item's similarity does not vanish.
-        flat, taught = self.flat(points).cpu().double(), taught.cpu().double()
-        distances = torch.cdist(flat, flat)
-        sums = [(-c * distances).exp().tril(-1) @ taught for c in settings.tolist()]
-        return torch.stack(sums).clamp(min=1e-300).log().float()
+        flat, stored = self.flat(points), len(_taught_trials(taught))
+        distances, taught = torch.cdist(flat, flat[:, :stored]), taught[:, :stored]
+        earlier = (
+            torch.ones_like(distances[0], dtype=torch.bool).tril(-1) & taught.any(dim=2)[:, None]
+        )
+        # Measured from the nearest item, so that no similarity that matters vanishes in float32.
+        nearest = distances.masked_fill_(~earlier, 2 * GRID).amin(dim=2, keepdim=True)
+        distances -= nearest
+        sums = [
+            (-c * distances).clamp_(min=-60).exp_().mul_(earlier) @ taught
+            for c in settings.tolist()
+        ]
+        return torch.stack(sums).clamp(min=1e-30).log() - settings.view(-1, 1, 1, 1) * nearest
 
 
 def _pictures(points: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Small networks that are trained from scratch."""
 
+import functools
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Unpack
@@ -103,17 +104,31 @@ class SceneNet(SmallNetwork):
             "relu1": nn.ReLU(inplace=True),
             "pool1": nn.MaxPool2d(3, stride=1),
             "conv2": nn.Conv2d(50, 60, 5),
-            "relu2": nn.ReLU(inplace=True),
+            # The same function as with the ReLU first, on a quarter of the values.
             "pool2": nn.MaxPool2d(3, stride=2),
+            "relu2": nn.ReLU(),
         }
+
+
+def _sum_around(maps: Tensor) -> Tensor:
+    """Over the 5×5 neighbourhood, as far as it lies inside."""
+    for dim, pad in ((2, (0, 0, 2, 2)), (3, (2, 2))):
+        length, padded = maps.shape[dim], functional.pad(maps, pad)
+        maps = functools.reduce(
+            torch.add, (padded.narrow(dim, start, length) for start in range(5))
+        )
+    return maps
 
 
 class _LogContrast(nn.Module):
     """Light multiplies a face's reflectance, so in logarithms it is a smooth term to subtract."""
 
     def forward(self, images: Tensor) -> Tensor:
-        logarithm = (functional.avg_pool2d(images, 2).clamp(min=0) + 2 / 255).log()
-        surround = functional.avg_pool2d(logarithm, 5, 1, 2, count_include_pad=False)
+        # Sums of slices, since torch's pooling of a single channel is slow on a CPU.
+        images = images[..., : images.shape[2] // 2 * 2, : images.shape[3] // 2 * 2]
+        rows = images[:, :, ::2] + images[:, :, 1::2]
+        logarithm = (((rows[..., ::2] + rows[..., 1::2]) / 4).clamp(min=0) + 2 / 255).log()
+        surround = _sum_around(logarithm) / _sum_around(torch.ones_like(logarithm[:1]))
         contrast = logarithm - surround
         return torch.tanh(contrast / (2 * contrast.abs().mean(dim=(1, 2, 3), keepdim=True) + 1e-4))
 

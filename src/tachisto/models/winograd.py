@@ -111,10 +111,10 @@ def winograd_conv2d(
         pixels = torch.cat(
             [part.permute(0, 2, 3, 1).reshape(-1, channels), part.new_zeros(1, channels)]
         )
-        # One photograph can overflow the cache by itself, and then goes band by band.
-        band = (
-            len(gather) if len(part) > 1 else terms * max(_VALUES_A_BAND // (terms * channels), 256)
-        )
+        # One photograph can overflow the cache by itself, and then goes band by band. Not in
+        # training, where each band would get a gradient of the whole image's size.
+        whole = len(part) > 1 or pixels.requires_grad
+        band = len(gather) if whole else terms * max(_VALUES_A_BAND // (terms * channels), 256)
         bands = [convolve_tiles(pixels, some) for some in gather.split(band)]
         output = (bands[0] if len(bands) == 1 else torch.cat(bands)).view(-1, filters)
         output = output.index_select(0, wanted.flatten()).view(*wanted.shape, filters)

@@ -4,24 +4,19 @@ The jobs are composed and checked already, so the launcher gets only their numbe
 outcomes travel as files in the study's folder, which a cluster's nodes share.
 """
 
-import contextlib
 import copy
-import itertools
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from hydra.conf import HydraConf
 from hydra.core.utils import setup_globals
 from hydra.types import HydraContext
@@ -33,12 +28,10 @@ from tachisto.records.files import write_whole
 from tachisto.records.run import Run
 from tachisto.records.study import study_lock
 from tachisto.runs.plan import Job
-from tachisto.runs.process import heavy_imports
+from tachisto.runs.worker import Worker
 from tachisto.settings import threads
 
 _NO_LOGGING = {"version": 1, "root": None, "disable_existing_loggers": False}
-# A worker keeps its share of the machine for as long as it lives.
-_held: list[Any] = []
 
 
 def is_remote(hydra: dict[str, Any]) -> bool:
@@ -59,74 +52,15 @@ class _Numbered:
     on_job_end = on_job_start
 
 
-@dataclass(frozen=True)
-class _Worker:
-    folder: Path
-    import_path: list[str]
-    # How many run at once on this machine, and what they share; 0 where a scheduler decides.
-    width: int
-    threads: int
-    gpus: list[list[str]]
-
-    def __call__(self, config: DictConfig) -> None:
-        outcome: dict[str, Any]
-        try:
-            sys.path += [place for place in self.import_path if place not in sys.path]
-            if self.width and not _held:
-                self._take_a_share()
-            elif "SLURM_JOB_ID" in os.environ and not self.width:
-                _settle_in_slurm()
-            (self.folder / f"{config.number}.begun").touch()
-            with heavy_imports():
-                from tachisto.report.mirror import Mirror
-                from tachisto.runs.job import run_job
-                from tachisto.runs.trainers import quieten_libraries
-            quieten_libraries()
-            job = Job(**json.loads((self.folder / f"{config.number}.job").read_bytes()))
-            run, reused = run_job(job, Mirror(job.config["logger"]), quiet=True)
-            outcome = {"run": str(run.folder), "reused": reused}
-        except Exception as error:
-            outcome = {"error": f"{type(error).__name__}: {error}"}
-        write_whole(self.folder / f"{config.number}.done", json.dumps(outcome))
-
-    def _take_a_share(self) -> None:
-        """Before torch is imported. Submitit's local mode starts all jobs at once: some wait."""
-        for slot in itertools.cycle(range(self.width)):
-            try:
-                _held.append(FileLock(self.folder / f"{slot}.slot").acquire(timeout=0.05).lock)
-                break
-            except Timeout:
-                continue
-        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(self.threads)
-        if self.gpus:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(self.gpus[slot % len(self.gpus)])
-
-
-def _settle_in_slurm() -> None:
-    if cores := os.environ.get("SLURM_CPUS_PER_TASK"):
-        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = cores
-    requeue = signal.getsignal(signal.SIGUSR2)
-
-    def leave(number: int, frame: Any) -> None:
-        # Slurm requeues a pre-empted job itself, and submitit's own request then fails. That
-        # must not pass for the run's failure.
-        with contextlib.suppress(subprocess.CalledProcessError):
-            requeue(number, frame)  # type: ignore[misc, operator]
-        sys.exit(1)
-
-    if callable(requeue):
-        signal.signal(signal.SIGUSR2, leave)
-
-
 def gpu_shares(visible: str | None, present: int, each: int) -> list[list[str]]:
     """The machine's GPUs in groups of `each`, named as CUDA_VISIBLE_DEVICES names them."""
     names = visible.split(",")[:present] if visible else list(map(str, range(present)))
     return [names[start : start + each] for start in range(0, len(names) - each + 1, each)]
 
 
-def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> _Worker:
+def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> Worker:
     if is_remote(hydra):
-        return _Worker(folder, sys.path, 0, 0, [])
+        return Worker(folder, sys.path, 0, 0, [])
     import torch
 
     devices = [job.config["trainer"]["devices"] for job in jobs]
@@ -140,7 +74,7 @@ def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> _Worker:
         # With one, joblib would run the jobs in this process, which has its threads already.
         hydra["launcher"] |= {"n_jobs": max(width, 2), "batch_size": "1"}
         width = max(width, 2) if len(jobs) > 1 else 1
-    return _Worker(folder, sys.path, width, max(threads() // width, 1), gpus)
+    return Worker(folder, sys.path, width, max(threads() // width, 1), gpus)
 
 
 def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:

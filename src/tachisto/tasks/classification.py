@@ -67,8 +67,8 @@ class Classification(Learner):
                 labels = torch.from_numpy(train.labels).to(frozen.device)
                 self.classifier.fit(frozen.gather(train), labels)
         if self.classifier.learns_by_gradient:
-            data.keep_on(trainer.strategy.root_device)
-            self.descend(trainer, data, validate="val" in data.splits)
+            with data.kept_on(trainer.strategy.root_device):
+                self.descend(trainer, data, validate="val" in data.splits)
 
     def conduct(self, trainer: Trainer, data: LabelledImages) -> Outcome:
         self.learn(trainer, data)

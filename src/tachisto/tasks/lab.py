@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tachisto.analysis.detection.boxes import TrueBoxes
 from tachisto.analysis.detection.search import answers, signal_detection
 from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison, jackknife
-from tachisto.analysis.people.number_trials import add_fits
+from tachisto.analysis.people.number_trials import Answers, add_fits
 from tachisto.data.boxes.boxed import BoxedSet
 from tachisto.data.lab.export import Export
 from tachisto.data.lab.sources import LabNumber, LabSearch
@@ -72,7 +72,7 @@ class NumberBesidePeople(NumberComparison):
         comparison = Comparison()
         for who, groups in independent_groups(data.responses, files[places.min(axis=1)]).items():
             people = data.responses.person * (who == PEOPLE)
-            add_fits(comparison, who, data.trials, chose_left[who], groups, people)
+            add_fits(comparison, data.trials, Answers(who, chose_left[who], people, groups))
         standards = sorted(set([] if data.trials.standards is None else data.trials.standards))
         headline = [f"pse_{name}" for name in standards] or ["accuracy", "weber_fraction"]
         method = (
