@@ -153,6 +153,11 @@ def test_a_job_that_cannot_be_built_is_marked_until_it_runs(command, monkeypatch
     assert [(row["n"], row["failed"]) for row in command(*sweep).rows("summary.csv")] == [
         ("3", "0")
     ]
+    # A passing fault after the run had finished leaves no mark either.
+    monkeypatch.setenv("TACHISTO_TEST_MOODY", "1")
+    command(*sweep, expect=1)
+    monkeypatch.delenv("TACHISTO_TEST_MOODY")
+    assert [row["status"] for row in command(*sweep).rows("results.csv")] == ["finished"] * 3
 
 
 def test_two_sweeps_share_one_cache_and_one_output(command, folder, tmp_path):

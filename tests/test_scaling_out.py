@@ -8,6 +8,7 @@ from conftest import TINY_DOTS
 from test_studies import weights
 
 from tachisto.runs.launch import gpu_shares
+from tachisto.settings import threads
 
 SWEEP = ["-m", *TINY_DOTS, "task.optimizer=sgd", "task.lr=0.01,1e30", "trainer.accelerator=cpu"]
 
@@ -15,7 +16,8 @@ SWEEP = ["-m", *TINY_DOTS, "task.optimizer=sgd", "task.lr=0.01,1e30", "trainer.a
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_launcher_gives_the_plain_sweeps_study(command, launcher):
     plain = command(*SWEEP, output="plain", expect=1)
-    launched = command(*SWEEP, f"hydra/launcher={launcher}", expect=1)
+    two = ["hydra.launcher.n_jobs=2"] * (launcher == "joblib")
+    launched = command(*SWEEP, f"hydra/launcher={launcher}", *two, expect=1)
     assert "Lower task.lr" in launched.err
     assert [run.name for run in launched.runs] == [run.name for run in plain.runs]
     assert {file.name for file in launched.study.iterdir()} == {
@@ -23,7 +25,7 @@ def test_a_launcher_gives_the_plain_sweeps_study(command, launcher):
     }
     assert [result["status"] for result in launched.results] == ["finished", "failed"]
     assert launched.results[0]["metrics"] == pytest.approx(plain.results[0]["metrics"], abs=1e-4)
-    assert launched.results[0]["provenance"]["threads"] <= max(os.cpu_count() // 2, 1)
+    assert launched.results[0]["provenance"]["threads"] == max(threads() // 2, 1)
 
 
 def dying_network():
@@ -42,7 +44,13 @@ def own(name):
 
 def test_a_worker_that_dies_costs_only_its_own_job(command):
     done = command(
-        "-m", *TINY_DOTS, *own("dying_network"), "seed=0,1,2", "hydra/launcher=joblib", expect=1
+        "-m",
+        *TINY_DOTS,
+        *own("dying_network"),
+        "seed=0,1,2",
+        "hydra/launcher=joblib",
+        "hydra.launcher.n_jobs=2",
+        expect=1,
     )
     assert [row["status"] for row in done.rows("results.csv")] == ["failed", "finished", "finished"]
     assert "its process was lost" in done.err

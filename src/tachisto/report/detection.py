@@ -80,7 +80,7 @@ def _boxes(condition: Condition) -> Table:
         if box[f"{prefix}x"] is None:
             return MISSING
         x, y, w, h = (box[prefix + side] for side in ("x", "y", "width", "height"))
-        return f"{x:.0f}, {y:.0f}, {x + w:.0f}, {y + h:.0f}"
+        return ", ".join(str(round(value)) for value in (x, y, x + w, y + h))
 
     rows = [
         [

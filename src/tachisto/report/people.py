@@ -82,6 +82,9 @@ def _plots(conditions: list[Condition], names: list[str], suffix: str) -> Iterat
                     ax, [r for r in rows if (r["plot"], r["panel"]) == (plot, panel)], index, label
                 )
             ax.set(title=panel or "", xlabel=x, ylabel=y)
+        for ax in axes[1:] if y else ():
+            ax.sharey(axes[0])
+        axes[0].autoscale()
         add_legend(figure, axes)
         yield Plot(plot + suffix, title, figure, "With 95% intervals; observers of the first seed.")
 

@@ -1,6 +1,7 @@
 """One run, from its config to its record."""
 
 import re
+import shutil
 import time
 import traceback
 from pathlib import Path
@@ -41,8 +42,7 @@ def run_job(
         made_with = provenance(config, task.model, data, trainer)
     except Exception as error:
         problem, made_with = _unless_fatal(error, strict), bare_provenance()
-    condition = fingerprint(defining_settings(config, made_with))
-    folder, group = _claim_folder(job, condition, made_with)
+    folder, group = _claim_folder(job, made_with)
     with FileLock(folder / ".lock"):
         if earlier := _finished_run(folder):
             mirror.catch_up(earlier, group)
@@ -78,7 +78,7 @@ def run_job(
 def record_loss(job: Job, error: Exception) -> Run:
     """For a job whose process died without a word."""
     made_with = bare_provenance() | {"seconds": 0}
-    folder, _ = _claim_folder(job, fingerprint(defining_settings(job.config, made_with)), made_with)
+    folder, _ = _claim_folder(job, made_with)
     write_whole(folder / "error.txt", str(error))
     return Run.store(folder, _about(job, made_with), error)
 
@@ -117,13 +117,25 @@ def _slug(job: Job) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", "_".join(words))[:60]
 
 
-def _claim_folder(job: Job, condition: str, made_with: dict[str, Any]) -> tuple[Path, str]:
+def _identify(job: Job, made_with: dict[str, Any]) -> tuple[str, str]:
+    """The hashes of the condition and of the run."""
+    condition = fingerprint(defining_settings(job.config, made_with))
+    return condition, fingerprint(condition, job.config["seed"], made_with["fingerprints"])[:12]
+
+
+def _claim_folder(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
     """The run's folder and its condition's name, whichever command named them first."""
-    identity = fingerprint(condition, job.config["seed"], made_with["fingerprints"])[:12]
+    (condition, identity), (_, unbuilt) = (
+        _identify(job, m) for m in (made_with, bare_provenance())
+    )
     runs = job.study_folder / "runs"
     name = "_".join(filter(None, [_slug(job), f"seed-{job.config['seed']}-{identity}"]))
     with study_lock(job.study_folder):
-        folder = next(runs.glob(f"*-{identity}"), runs / name)
+        known = {folder.name.rpartition("-")[2]: folder for folder in runs.iterdir()}
+        if identity != unbuilt and unbuilt in known:
+            # It held only the news that this job could not be built, and now it can.
+            shutil.rmtree(known[unbuilt])
+        folder = known.get(identity, runs / name)
         folder.mkdir(exist_ok=True)
         if not (group := job.study_folder / ".conditions" / condition).exists():
             group.parent.mkdir(exist_ok=True)

@@ -58,9 +58,8 @@ def gpu_shares(visible: str | None, present: int, each: int) -> list[list[str]]:
     return [names[start : start + each] for start in range(0, len(names) - each + 1, each)]
 
 
-def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> Worker:
-    if is_remote(hydra):
-        return Worker(folder, sys.path, 0, 0, [])
+def _shares(jobs: list[Job], hydra: dict[str, Any]) -> tuple[int, list[list[str]]]:
+    """How many jobs this machine runs at once, and the groups of GPUs that they take."""
     import torch
 
     devices = [job.config["trainer"]["devices"] for job in jobs]
@@ -69,11 +68,23 @@ def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> Worker:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = gpu_shares(visible, torch.cuda.device_count(), max(devices))
     asked = hydra["launcher"].get("n_jobs", -1)
-    width = min(asked if asked > 0 else max((len(gpus) or threads()) + 1 + asked, 1), len(jobs))
+    # As in joblib, -1 means all and -2 all but one.
+    width = asked if asked > 0 else max((len(gpus) or threads()) + 1 + asked, 1)
+    return min(width, len(jobs)), gpus
+
+
+def needs_launching(jobs: list[Job]) -> bool:
+    """With one job at a time, joblib itself would run them in this process."""
+    hydra = jobs[0].hydra
+    return hydra is not None and ("n_jobs" not in hydra["launcher"] or _shares(jobs, hydra)[0] > 1)
+
+
+def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> Worker:
+    if is_remote(hydra):
+        return Worker(folder, sys.path, 0, 0, [])
+    width, gpus = _shares(jobs, hydra)
     if "n_jobs" in hydra["launcher"]:
-        # With one, joblib would run the jobs in this process, which has its threads already.
-        hydra["launcher"] |= {"n_jobs": max(width, 2), "batch_size": "1"}
-        width = max(width, 2) if len(jobs) > 1 else 1
+        hydra["launcher"] |= {"n_jobs": width, "batch_size": "1"}
     return Worker(folder, sys.path, width, max(threads() // width, 1), gpus)
 
 

@@ -13,7 +13,7 @@ from tachisto.report.page import write_study
 from tachisto.report.text import summary_text
 from tachisto.runs.build import assemble, forget_built
 from tachisto.runs.job import run_job
-from tachisto.runs.launch import is_remote, launch
+from tachisto.runs.launch import is_remote, launch, needs_launching
 from tachisto.runs.plan import Job
 from tachisto.runs.trainers import make_trainer, quieten_libraries
 
@@ -39,7 +39,8 @@ class Sweep:
                 f"A W&B agent's trial is one run, and this command has {len(self.jobs)}. Give one "
                 f"value to each of: {', '.join(self.jobs[0].swept)}."
             )
-        mirror, hydra = Mirror(self.jobs[0].config["logger"]), self.jobs[0].hydra
+        mirror = Mirror(self.jobs[0].config["logger"])
+        hydra = self.jobs[0].hydra if needs_launching(self.jobs) else None
         # A cluster's login node is no place to build models.
         if not (hydra and is_remote(hydra)):
             self._check(including_the_first=bool(hydra))

@@ -31,6 +31,8 @@ def summarise(images: BoxedSet, scores: Scores, names: list[str]) -> Outcome:
         {"worst": _worst_first(images, scores, names)},
         {
             "images": len(images),
+            # With a handful of photographs, they are what one wants to see first.
+            "opening": ["worst"] if len(images) <= _PICTURES else [],
             "intervals": {f"test/{name}": ends for name, ends in scores.intervals.items()},
             "intervals_over": "images",
         },
