@@ -2,7 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import xxhash
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from tachisto.data.cache import claimed_entry, make_room
-from tachisto.data.labelled import Split
+from tachisto.data.labelled import Images, Split
 from tachisto.data.row_file import RowFile
 
 Encode = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
@@ -18,7 +20,18 @@ Encode = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 # Kernels round differently for different batch sizes. Always using this one makes a feature the
 # same whichever run happened to compute it.
 _BATCH = 16
-_SEAL_BYTES = 8
+_SEAL_BYTES, _AHEAD = 8, 4
+
+
+def _read_ahead(images: Images, batches: list[list[int]]) -> Iterator[NDArray[np.uint8]]:
+    """The disk fetches the next batches while the cores work on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming: deque[Future[NDArray[np.uint8]]] = deque()
+        for rows in batches:
+            coming.append(reader.submit(images.__getitem__, np.resize(rows, _BATCH)))
+            if len(coming) > _AHEAD:
+                yield coming.popleft().result()
+        yield from (batch.result() for batch in coming)
 
 
 def cached_features(
@@ -48,12 +61,10 @@ def cached_features(
                 stored.seek(row * row_bytes)
                 if not any(seal) or xxhash.xxh3_64_digest(stored.read(row_bytes), row) != seal:
                     missing.append(row)
-            starts = range(0, len(missing), _BATCH)
-            for start in tqdm(starts, desc="Frozen layers", leave=False, disable=None, delay=0.5):
-                rows = missing[start : start + _BATCH]
-                for row, feature in zip(
-                    rows, encode(images[np.resize(rows, _BATCH)]), strict=False
-                ):
+            batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
+            shown = tqdm(batches, desc="Frozen layers", leave=False, disable=None, delay=0.5)
+            for rows, pixels in zip(shown, _read_ahead(images, batches), strict=True):
+                for row, feature in zip(rows, encode(pixels), strict=False):
                     stored.seek(row * row_bytes)
                     stored.write(content := feature.tobytes())
                     stored.seek(size + row * _SEAL_BYTES)

@@ -135,10 +135,8 @@ class GIST(Descriptor):
         energies = []
         # On a CPU, one image's responses fill the cache.
         for some in spectra.split(1 if spectra.device.type == "cpu" else len(spectra)):
-            # An axis at a time, so that the second transform is spared the margins.
-            across = fft.ifft(some[:, None] * self.filters, dim=2)[:, :, inside]
-            responses = torch.view_as_real(fft.ifft(across, dim=3)).square()[..., inside, :]
-            energy = (responses[..., 0] + responses[..., 1]).sqrt_()
+            responses = fft.ifft2(some[:, None] * self.filters)[..., inside, inside]
+            energy = (responses.real.square() + responses.imag.square()).sqrt_()
             energies.append(functional.adaptive_avg_pool2d(energy, self.grid))
         return torch.cat(energies)
 

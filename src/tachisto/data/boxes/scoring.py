@@ -1,4 +1,4 @@
-"""Scores a file of detections from Python, without torch."""
+"""Scores a file of detections from Python."""
 
 import warnings
 from collections.abc import Sequence
