@@ -56,7 +56,7 @@ def replay() -> Iterator[Row]:
                 ),
                 partial(lambda each, all_: np.stack(list(map(each, all_))), loop, sessions),
             )
-            ours, theirs = best_of(*calls, rounds=1)
+            ours, theirs = best_of(*calls, rounds=2)
             same = np.mean(
                 calls[0]()[:6, 270:].argmax(dim=2).numpy() == list(map(loop, sessions[:6]))
             )

@@ -89,7 +89,7 @@ def gist() -> Iterator[Row]:
             partial(lambda x: torch.cat([model(part) for part in x.split(16)]).numpy(), images),
             partial(lambda x: np.stack(list(map(numpy_gist.gist, x))), greys),
         )
-        ours, theirs = best_of(*calls, rounds=1)
+        ours, theirs = best_of(*calls, rounds=2)
         error = np.abs(calls[0]()[:8] - list(map(numpy_gist.gist, greys[:8]))).max()
         yield Row(
             f"GIST of {count}", ours, theirs, 2, error < 1e-4, f"apart by {error:.0e} at most"
