@@ -33,12 +33,13 @@ class Design:
 
     experiment: str  # which reads its responses
     seed: int
-    images: list[NDArray[np.uint8]] = field(default_factory=list)
+    images: dict[str, NDArray[np.uint8]] = field(default_factory=dict)  # by file name
     lists: list[list[Trial]] = field(default_factory=list)
 
     def file_of(self, image: NDArray[np.uint8]) -> str:
-        self.images.append(image)
-        return f"images/{len(self.images):04}.png"
+        name = f"images/{len(self.images) + 1:04}.png"
+        self.images[name] = image
+        return name
 
     def add_list(self, training: list[Trial], test: list[Trial]) -> None:
         order = permutation(self.seed, f"list {len(self.lists)}", len(test))

@@ -53,8 +53,8 @@ def write_export(
     except OSError as error:
         raise InputError(f"Cannot make {folder}: {error.strerror}. Name another.") from error
     digests = {}
-    for number, image in enumerate(made.images, start=1):
-        digests[name := f"images/{number:04}.png"] = fingerprint(image)
+    for name, image in made.images.items():
+        digests[name] = fingerprint(image)
         Image.fromarray(image).save(folder / name)
     # So that responses to another export cannot be taken for this one's.
     tag = fingerprint(digests)[:5]
