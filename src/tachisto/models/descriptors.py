@@ -109,9 +109,9 @@ class GIST(Descriptor):
             3.5 * (waves.abs() / peaks - 1) ** 2 + math.pi * orientations**2 / 32 * off_angle**2
         )
         # Cut off far below rounding, since denormal numbers are slow.
-        filters = torch.exp(-tuning) * (tuning < 30)
-        self.register_buffer("filters", filters.flatten(0, 1), persistent=False)
-
+        filters = (torch.exp(-tuning) * (tuning < 30)).flatten(0, 1) / (height * width)
+        # For the real and the imaginary part, with the inverse transform's scale in them.
+        self.register_buffer("filters", torch.stack([filters] * 2, dim=-1), persistent=False)
         height, width = (side + 2 * self.PREFILTER_MARGIN for side in self.size)
         cycles = torch.hypot(fft.fftfreq(height)[:, None] * height, fft.rfftfreq(width) * width)
         halvings = (cycles / self.PREFILTER_CYCLES) ** 2
@@ -130,15 +130,20 @@ class GIST(Descriptor):
         return (detail / (0.2 + blur(detail**2).abs().sqrt()))[:, margin:-margin, margin:-margin]
 
     def describe(self, images: Tensor) -> Tensor:
-        spectra = fft.fft2(_mirrored(self.prefilter(images[:, 0]), self.MARGIN))
+        spectra = torch.view_as_real(fft.fft2(_mirrored(self.prefilter(images[:, 0]), self.MARGIN)))
+        if spectra.device.type != "cpu":
+            return self._energies(spectra[:, None] * self.filters)
+        # A few responses fill the processor's cache.
+        banks = self.filters.split(8)
+        return torch.stack(
+            [torch.cat([self._energies(one * bank) for bank in banks]) for one in spectra]
+        )
+
+    def _energies(self, filtered: Tensor) -> Tensor:
         inside = slice(self.MARGIN, -self.MARGIN)
-        energies = []
-        # On a CPU, one image's responses fill the cache.
-        for some in spectra.split(1 if spectra.device.type == "cpu" else len(spectra)):
-            responses = fft.ifft2(some[:, None] * self.filters)[..., inside, inside]
-            energy = (responses.real.square() + responses.imag.square()).sqrt_()
-            energies.append(functional.adaptive_avg_pool2d(energy, self.grid))
-        return torch.cat(energies)
+        responses = fft.ifft2(torch.view_as_complex(filtered), norm="forward")
+        real, imaginary = torch.view_as_real(responses)[..., inside, inside, :].square().unbind(-1)
+        return functional.adaptive_avg_pool2d((real + imaginary).sqrt_(), self.grid)
 
 
 def _mirrored(images: Tensor, margin: int) -> Tensor:

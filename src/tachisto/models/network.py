@@ -11,10 +11,12 @@ from torch import Tensor, nn
 from tachisto.errors import InputError
 from tachisto.models import surgery
 from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
+from tachisto.models.grey_stem import mark_as_grey, use_grey_stem
 from tachisto.models.layer_names import LayerNames
 from tachisto.models.pooling import use_repeatable_pools
 from tachisto.models.trace import Call, outermost, parameters_behind, trace
 from tachisto.models.weights import (
+    clear_unloaded,
     initialise_he_normal,
     load_matching,
     refuse_other_architecture,
@@ -80,6 +82,8 @@ class Network(Encoder):
         calls = self._dry_run()
         names = LayerNames(body, calls, textbook)
         self.layer_names = names.choices()
+        if self.channels_last and self.channels > 1:
+            use_grey_stem(body, calls)
         self._read = {str(layer): names.find(layer) for layer in layers or ()}
         surplus: set[str] = set()
         if weights not in ("default", "random"):
@@ -88,6 +92,8 @@ class Network(Encoder):
             initialise_he_normal(body)
 
         end, dropped = self._cut(self._cut_point(cut, names, calls), calls)
+        if weights not in ("default", "random"):
+            clear_unloaded(body, unloaded)
         features = surgery.run(body, self._normalise(self.probe()))
         if not isinstance(features, Tensor):
             raise InputError("The network's output is not a tensor. Set model.cut to a layer.")
@@ -214,8 +220,12 @@ class Network(Encoder):
 
     def _normalise(self, images: Tensor) -> Tensor:
         # Broadcasting also gives a grey image the three channels of a colour network.
-        normalised = torch.addcmul(self.offset, self.conform(images), self.gain)
-        return normalised.contiguous(memory_format=self._layout)
+        images = self.conform(images)
+        normalised = torch.addcmul(self.offset, images, self.gain)
+        normalised = normalised.contiguous(memory_format=self._layout)
+        if images.shape[1] < self.channels:
+            mark_as_grey(normalised, images, self.gain, self.offset)
+        return normalised
 
     def frozen_part(self, images: Tensor) -> Tensor:
         if not self.has_frozen_part:

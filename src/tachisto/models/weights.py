@@ -1,13 +1,44 @@
 """Loads weights from a file, and refuses to leave a layer that is in use random."""
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from tachisto.errors import InputError
+
+FROZEN = "frozen.ckpt"
+_RANDOM_FILLS = {
+    *(nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_),
+    *(Tensor.uniform_, Tensor.normal_),
+}
+
+
+class _Unfilled(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _RANDOM_FILLS:
+            tensor = args[0] if args else kwargs["tensor"]
+            if isinstance(tensor, nn.Parameter):
+                return tensor
+        return func(*args, **(kwargs or {}))
+
+
+def building_for(weights: object) -> AbstractContextManager[Any]:
+    """No random numbers are drawn for layers that are about to be loaded or cut away."""
+    return nullcontext() if weights == "random" else _Unfilled()
+
+
+@torch.no_grad()
+def clear_unloaded(body: nn.Module, unloaded: Collection[str]) -> None:
+    """What is not in use stays in the network, and must not hold whatever was in memory."""
+    for name, parameter in body.named_parameters():
+        if name in unloaded:
+            parameter.zero_()
 
 
 def read_state(path: Path) -> dict[str, Tensor]:
@@ -23,7 +54,12 @@ def read_state(path: Path) -> dict[str, Tensor]:
         ) from error
     if not isinstance(state, dict):
         raise InputError(f"{path} holds no named weights. Save the network's state_dict().")
-    return dict(state.get("state_dict", state))
+    own = dict(state.get("state_dict", state))
+    if state.get("rest") != FROZEN:
+        return own
+    if not (rest := path.with_name(FROZEN)).is_file():
+        raise InputError(f"{path} needs its run's {FROZEN} beside it. Copy both files.")
+    return read_state(rest) | own
 
 
 def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str]]:

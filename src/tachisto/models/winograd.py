@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -25,6 +26,8 @@ _LEAST_WORK, _FEWEST_TILES = 500, 48
 _VALUES_AT_ONCE, _VALUES_A_BAND = 5_000_000, 600_000
 
 _sharing = ContextVar("sharing", default=True)
+# Not on the layers, whose attributes are copied and fingerprinted.
+_kept: WeakKeyDictionary[nn.Module, tuple[object, Tensor]] = WeakKeyDictionary()
 
 
 @functools.cache
@@ -141,7 +144,17 @@ def each_image_alone() -> Iterator[None]:
 class WinogradConv2d(nn.Conv2d):
     """An ordinary Conv2d wherever the other way would not be faster."""
 
-    transformed: Tensor | None
+    def _kept_kernels(self) -> Tensor | None:
+        """A frozen layer's kernels are transformed once, and again if its weights are replaced."""
+        weight = self.weight
+        if weight.requires_grad or weight.is_inference():
+            return None
+        # A few values too, since a change through `.data` leaves the version as it is.
+        state = weight.data_ptr(), weight._version, weight[0, 0].tolist()
+        if self not in _kept or _kept[self][0] != state:
+            with torch.inference_mode(False):
+                _kept[self] = state, transformed_kernels(weight)
+        return _kept[self][1]
 
     def forward(self, input: Tensor) -> Tensor:
         plain = input.device.type != "cpu" or input.dtype != torch.float32 or input.ndim != 4
@@ -151,13 +164,13 @@ class WinogradConv2d(nn.Conv2d):
         if tiles < _FEWEST_TILES:
             return super().forward(input)
         padding = int(self.padding[0]), int(self.padding[1])
-        return winograd_conv2d(input, self.weight, self.bias, padding, self.transformed)
+        return winograd_conv2d(input, self.weight, self.bias, padding, self._kept_kernels())
 
 
 def use_winograd(network: nn.Module, final: bool = False) -> None:
     """Switch over the convolutions that gain from it. Their names and weights stay as they are.
 
-    `final` promises that the weights will never change, so that they are transformed only once.
+    `final` says that the network will only be run, in which case narrower ones gain too.
     """
     least_work = _LEAST_WORK // 2 if final else _LEAST_WORK
     for module in network.modules():
@@ -171,5 +184,3 @@ def use_winograd(network: nn.Module, final: bool = False) -> None:
             and module.weight.numel() >= least_work * (module.in_channels + module.out_channels)
         ):
             module.__class__ = WinogradConv2d
-            kernels = transformed_kernels(module.weight.detach()) if final else None
-            module.register_buffer("transformed", kernels, persistent=False)

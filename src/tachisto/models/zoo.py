@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from tachisto.errors import InputError, unknown
 from tachisto.models.network import Network, Surgery, Weights
 from tachisto.models.trace import Call
+from tachisto.models.weights import building_for
 from tachisto.settings import Size, checked
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -54,7 +55,7 @@ class Torchvision(Network):
         if name in ("googlenet", "inception_v3"):
             # What their builders set only with hub weights; a file or checkpoint needs it too.
             options = {"transform_input": True, "init_weights": False, **options}
-        with downloading(name):
+        with downloading(name), building_for(weights):
             body = models.get_model(
                 name, weights=published if weights == "default" else None, **options
             )
@@ -92,7 +93,9 @@ class Timm(Network):
             raise InputError(
                 f"timm has no weights for {name}. Give model.weights=random or a file."
             )
-        with downloading(name):
+        # With these options, timm leaves a layer of its pretrained network random.
+        reshaped = {"num_classes", "in_chans"} & set(options or ())
+        with downloading(name), building_for("random" if reshaped else weights):
             body: Any = timm.create_model(name, pretrained=weights == "default", **(options or {}))
         published = body.pretrained_cfg
         size = size or (options or {}).get("img_size") or published["input_size"][1:]

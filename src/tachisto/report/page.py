@@ -4,8 +4,9 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import jinja2
@@ -16,32 +17,16 @@ from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
 from tachisto.records.run import without_identifiers
 from tachisto.records.study import Condition, Study
-from tachisto.report import (
-    classification,
-    detection,
-    number_comparison,
-    numerosity,
-    people,
-    prototype,
-    retrieval,
-    search,
-    text,
-)
+from tachisto.report import text
 from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
 from tachisto.report.summaries import as_latex, as_markdown
 from tachisto.report.text import Table
 
-# What each kind of run adds to the sections that all studies share.
-_OWN_SECTIONS: dict[str, Callable[[Study, list[Condition]], Iterator[Table | Plot]]] = {
-    "classification": classification.sections,
-    "detection": detection.sections,
-    "retrieval": retrieval.sections,
-    "prototype": prototype.sections,
-    "beside_people": people.sections,
-    "search": search.sections,
-    "numerosity": numerosity.sections,
-    "number_comparison": number_comparison.sections,
-}
+# The kinds of run with a module of that name here, whose `sections` adds to the common ones.
+_KINDS = (
+    *("classification", "detection", "search", "retrieval"),
+    *("prototype", "beside_people", "numerosity", "number_comparison"),
+)
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("tachisto.report", ""), autoescape=True)
 _LEDGER = ".written"
 
@@ -111,9 +96,9 @@ def _sections(study: Study) -> Iterator[Table | Plot | None]:
         yield from (axis_plot(study, axis, study.headline[:6]) for axis in study.axes)
     yield text.differences_table(study)
     yield learning_curves(study)
-    for kind, sections in _OWN_SECTIONS.items():
+    for kind in _KINDS:
         if conditions := [c for c in finished if c.runs[0].result["kind"] == kind]:
-            yield from sections(study, conditions)
+            yield from import_module(f"tachisto.report.{kind}").sections(study, conditions)
     yield from _galleries(study, finished, opening=False)
     every_metric = text.summary_table(study, study.metrics, "Every metric")
     every_metric.folded = True

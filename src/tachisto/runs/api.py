@@ -7,6 +7,7 @@ from tachisto.records.run import Run
 from tachisto.records.study import Study
 from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.plan import Job, checked_config, plan
+from tachisto.runs.process import keeping_freed_memory
 from tachisto.runs.stored import AnyPath, only_run, runs_in
 from tachisto.runs.sweep import Sweep
 
@@ -16,7 +17,8 @@ def run(*arguments: str, config_dir: str | None = None) -> Study:
     jobs = plan(list(arguments), True, Catalogue(config_dir))
     if len({job.study_folder for job in jobs}) > 1:
         raise InputError("That makes several studies. Run them one by one, or set study=NAME.")
-    return Sweep(jobs).run()[0]
+    with keeping_freed_memory():
+        return Sweep(jobs).run()[0]
 
 
 def rerun(folder: AnyPath, output: AnyPath | None = None) -> tuple[Run, Run]:
@@ -32,5 +34,6 @@ def rerun(folder: AnyPath, output: AnyPath | None = None) -> tuple[Run, Run]:
     while any(job.study_folder.glob("runs/*/result.json")):
         attempt += 1
         job = replace(job, config=job.config | {"study": f"{name}-{attempt}"})
-    (sweep := Sweep([job])).run()
+    with keeping_freed_memory():
+        (sweep := Sweep([job])).run()
     return stored, sweep.runs[0]

@@ -23,7 +23,7 @@ from tachisto.runs.progress import Progress
 from tachisto.runs.provenance import bare_provenance, provenance
 from tachisto.runs.ranks import train_in_ranks
 from tachisto.runs.trainers import device_count, make_trainer
-from tachisto.tasks.checkpoints import EachEpoch, save_tensors
+from tachisto.tasks.checkpoints import EachEpoch, save_learned
 
 
 def run_job(
@@ -59,9 +59,7 @@ def run_job(
                 outcome = task.conduct(trainer, data)
                 progress.pass_on(outcome.tables.get("curves", []))
                 outcome.require_finite()
-                if state := task.learned_state():
-                    weights = {name: tensor.cpu() for name, tensor in state.items()}
-                    save_tensors(folder / CHECKPOINT, {"state_dict": weights})
+                save_learned(folder / CHECKPOINT, task)
                 (folder / "error.txt").unlink(missing_ok=True)
                 made_with |= task.methods
             except Exception as error:

@@ -20,7 +20,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from tachisto.errors import InputError
 from tachisto.runs.build import assemble
-from tachisto.runs.process import keep_freed_memory
+from tachisto.runs.process import keeping_freed_memory
 from tachisto.runs.progress import Progress
 from tachisto.runs.trainers import device_count, make_trainer, quieten_libraries
 from tachisto.settings import threads
@@ -60,11 +60,11 @@ def train_in_ranks(config: dict[str, Any], checkpoint: Path, shown: bool) -> Non
             raise RuntimeError(f"a rank failed: {cause}")
 
 
+@keeping_freed_memory()
 def _be_a_rank() -> None:
     config, checkpoint, shown, fault = json.loads(sys.stdin.readline())
     # The pipe closes when the run's process dies, however it dies.
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
-    keep_freed_memory()
     quieten_libraries()
     try:
         task, data = assemble(config)

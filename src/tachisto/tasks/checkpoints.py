@@ -1,4 +1,4 @@
-"""Lets an interrupted training go on from its last whole epoch, to the very same result."""
+"""Saves a run's weights: at its end, and after each epoch, to go on from after an interruption."""
 
 import io
 import time
@@ -11,11 +11,16 @@ from lightning import LightningModule, Trainer, seed_everything
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from tachisto.fingerprints import fingerprint
+from tachisto.models.weights import FROZEN
 from tachisto.records.files import write_whole
 from tachisto.stimuli.draws import subseed
+from tachisto.tasks.base import Task
 
 # A last epoch shorter than this is quicker to repeat than to save in every run.
 _WORTH_SAVING_SECONDS = 5
+# By study and weights: the file of frozen weights that this process wrote.
+_frozen_files: dict[str, Path] = {}
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
@@ -23,6 +28,25 @@ def save_tensors(path: Path, content: dict[str, Any]) -> None:
     path.parent.mkdir(exist_ok=True)
     torch.save(content, buffer := io.BytesIO())
     write_whole(path, buffer.getbuffer())
+
+
+def save_learned(path: Path, task: Task) -> None:
+    """Pretrained weights that stayed frozen go beside it, in a file that a sweep's runs share."""
+    state = task.learned_state()
+    if not state:
+        return
+    source = task.model.weights_fingerprint
+    fixed = {p.data_ptr() for p in task.model.parameters() if source and not p.requires_grad}
+    frozen = {name: tensor for name, tensor in state.items() if tensor.data_ptr() in fixed}
+    own = {name: tensor.cpu() for name, tensor in state.items() if name not in frozen}
+    save_tensors(path, {"state_dict": own} | ({"rest": FROZEN} if frozen else {}))
+    if frozen:
+        key, rest = fingerprint(str(path.parents[2]), source, list(frozen)), path.with_name(FROZEN)
+        try:
+            rest.hardlink_to(_frozen_files[key])
+        except (KeyError, OSError):  # The first of its kind, or a disk without links.
+            save_tensors(rest, {name: tensor.cpu() for name, tensor in frozen.items()})
+            _frozen_files[key] = rest
 
 
 class WholeFiles(TorchCheckpointIO):
