@@ -8,6 +8,7 @@ defaults:
   - logger: wandb
 
 seed: 0
+threads: null # for each job; null takes every core. With fewer, CPU jobs run side by side.
 output: outputs
 study: null # the experiment's name
 description: ""

@@ -1,6 +1,7 @@
 # @package _global_
 defaults: [dots, _self_]
 description: Accuracy against Posner's distortion level
+threads: 1
 data:
   train_per_class: 1000
   test_per_class: 1000

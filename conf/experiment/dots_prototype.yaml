@@ -5,6 +5,7 @@ defaults:
   - override /task: prototype_learning
   - _self_
 description: Prototype learning by five observers, beside people (Posner and Keele 1968)
+threads: 1
 trainer:
   precision: 32-true
 hydra:

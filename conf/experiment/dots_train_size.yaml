@@ -1,6 +1,7 @@
 # @package _global_
 defaults: [dots, _self_]
 description: Accuracy against the number of training patterns
+threads: 1
 data:
   test_per_class: 1000
   batch_size: 16

@@ -4,6 +4,7 @@ defaults:
   - override /model: face_net
   - _self_
 description: Faces on a 90/10 split, with and without brightness and contrast jitter (data.root)
+threads: 1
 task:
   lr: 3.0e-3
   head_lr: 1.0e-3

@@ -36,6 +36,7 @@ NUMBER_SETS = (
 )
 
 Size = int | Sequence[int]
+AnyPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,7 @@ _PER_CHANNEL = _list_of(_number(0, 255), "a list with a number for each channel"
 # By setting name; "Class.name" overrides that for one class.
 RULES: dict[str, Rule] = {
     "seed": _whole(0, 2**32 - 1),
+    "threads": _whole(1, 1024) | _NULL,
     "output": _path("a folder", lambda path: not path.is_file()),
     "study": Rule(
         "a folder name of up to 100 characters, without slashes or a leading dot",

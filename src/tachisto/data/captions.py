@@ -3,7 +3,6 @@
 import functools
 import re
 from collections import Counter, defaultdict
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from tachisto.data.look_alikes import picture_groups
 from tachisto.data.source import Rows, Source
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import checked
+from tachisto.settings import AnyPath, checked
 from tachisto.stimuli.draws import permutation
 
 # Of copies in different splits, the test set keeps its own.
@@ -44,8 +43,8 @@ class CaptionedImages(Source):
     @checked
     def __init__(
         self,
-        root: str | PathLike[str],
-        annotations: str | PathLike[str],
+        root: AnyPath,
+        annotations: AnyPath,
         gallery_size: Amount = None,
         val_size: Amount = None,
         test_size: Amount = None,

@@ -4,7 +4,6 @@ import json
 import operator
 import zipfile
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import torch
 from torch.utils.data import Dataset
 
 from tachisto.errors import InputError
-from tachisto.settings import checked
+from tachisto.settings import AnyPath, checked
 from tachisto.stimuli.displays import DISTRACTOR, draw_displays, sample_displays
 from tachisto.stimuli.dots import sample_patterns
 from tachisto.stimuli.draws import uniform
@@ -93,12 +92,12 @@ class DotDistortions(Dataset[tuple[Any, Any, Any]]):
             return draw_shapes(self.points[items], self.fills[items], self.style)
         return draw_displays(self.points[items], self.fills[items], self.boxes[items], self.style)
 
-    def produce(self, path: str | PathLike[str] | None = None) -> None:
+    def produce(self, path: AnyPath | None = None) -> None:
         """Items are drawn on demand, so this only saves, if it is given a path."""
         if path is not None:
             self.save(path)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         """Write a NumPy .npz archive under exactly this name."""
         settings = {name: value for name, value in vars(self).items() if name not in _ARRAYS}
         header = json.dumps({"format": _FORMAT, "settings": settings})
@@ -106,7 +105,7 @@ class DotDistortions(Dataset[tuple[Any, Any, Any]]):
         with Path(path).open("wb") as file:
             np.savez_compressed(file, header=header, **{n: getattr(self, n) for n in _ARRAYS})
 
-    def load(self, path: str | PathLike[str]) -> Self:
+    def load(self, path: AnyPath) -> Self:
         """Become the data set that was saved at `path`, settings included."""
         try:
             with np.load(path, allow_pickle=False) as archive:

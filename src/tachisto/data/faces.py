@@ -5,7 +5,6 @@ import copy
 import math
 import re
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,7 +16,7 @@ from tachisto.data.labelled import Rows, Split
 from tachisto.data.layout import Item
 from tachisto.data.splits import Amount
 from tachisto.errors import InputError
-from tachisto.settings import Size, checked
+from tachisto.settings import AnyPath, Size, checked
 
 # Where the five usual subsets end, in degrees between the light and the camera's axis.
 SUBSET_ENDS = (12, 25, 52, 77, 180)
@@ -44,7 +43,7 @@ class Faces(ImageFolder):
     @checked
     def __init__(
         self,
-        root: str | PathLike[str],
+        root: AnyPath,
         train_angle: float | None = None,
         train_per_class: Amount = None,
         val_per_class: Amount = None,

@@ -1,6 +1,5 @@
 """The user's own images: a folder of class folders, or train/val/test folders of them."""
 
-from os import PathLike
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,7 +15,7 @@ from tachisto.data.layout import Item, read_layout
 from tachisto.data.splits import Amount, divide
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import Size, checked, height_and_width
+from tachisto.settings import AnyPath, Size, checked, height_and_width
 
 
 class ImageFolder(LabelledImages):
@@ -31,7 +30,7 @@ class ImageFolder(LabelledImages):
     @checked
     def __init__(
         self,
-        root: str | PathLike[str],
+        root: AnyPath,
         train_per_class: Amount = None,
         val_per_class: Amount = None,
         test_per_class: Amount = None,

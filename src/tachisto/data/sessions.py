@@ -1,7 +1,6 @@
 """Category-learning sessions: simulated, or recorded from people."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from tachisto.data.source import Source
 from tachisto.data.tables import PERSON_COLUMN, UserTable, is_blank, plain_name, read_columns
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import MAX_SESSION_TRIALS, PATTERN_TYPES, TRAINING, checked
+from tachisto.settings import MAX_SESSION_TRIALS, PATTERN_TYPES, TRAINING, AnyPath, checked
 from tachisto.stimuli.prototypes import sample_session
 from tachisto.stimuli.shapes import GRID
 
@@ -102,7 +101,7 @@ class RecordedSessions(SessionSource):
     """A table with a row a trial. A person is a participant within a condition."""
 
     @checked
-    def __init__(self, responses: str | PathLike[str], seed: int = 0) -> None:
+    def __init__(self, responses: AnyPath, seed: int = 0) -> None:
         super().__init__(seed)
         self.path = Path(responses).expanduser()
 

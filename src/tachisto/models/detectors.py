@@ -1,7 +1,6 @@
 """Detectors of objects in photographs, and detections that were made elsewhere."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from tachisto.models.network import Weights
 from tachisto.models.weights import read_state
 from tachisto.models.winograd import use_winograd
 from tachisto.models.zoo import downloading, import_transformers
-from tachisto.settings import Size, checked, height_and_width
+from tachisto.settings import AnyPath, Size, checked, height_and_width
 
 # Their builders set BatchNorm's epsilon to 0 for the published weights, and not for a file.
 _TRAINED_WITHOUT_EPSILON = tuple(
@@ -194,9 +193,7 @@ class Predictions(nn.Module):
     """Detections in COCO's results form. `classes` says what their category numbers mean."""
 
     @checked
-    def __init__(
-        self, path: str | PathLike[str], classes: Sequence[str] | str | None = None
-    ) -> None:
+    def __init__(self, path: AnyPath, classes: Sequence[str] | str | None = None) -> None:
         super().__init__()
         self.path, self.numbering = Path(path).expanduser(), classes
         self.weights_fingerprint = fingerprint(self.path.read_bytes())

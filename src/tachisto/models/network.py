@@ -1,7 +1,6 @@
 """Any torch network as an encoder: cut before one layer, and frozen up to another."""
 
 from collections.abc import Collection, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Self, TypedDict
 
@@ -23,9 +22,9 @@ from tachisto.models.weights import (
     require_loaded,
 )
 from tachisto.models.winograd import use_winograd
-from tachisto.settings import Size, checked
+from tachisto.settings import AnyPath, Size, checked
 
-Weights = str | PathLike[str]
+Weights = AnyPath
 Layer = str | int
 
 

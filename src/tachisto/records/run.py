@@ -3,7 +3,6 @@
 import functools
 import json
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, read_table, write_table, write_whole
 from tachisto.records.outcome import Gallery, Outcome
+from tachisto.settings import AnyPath
 
 FORMAT = 1
 RESULT = "result.json"
@@ -69,6 +69,11 @@ def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dic
     }
 
 
+def condition_file(study: Path, config: dict[str, Any], provenance: dict[str, Any]) -> Path:
+    """Named by the condition's hash. It holds the name that its first run gave the condition."""
+    return study / ".conditions" / fingerprint(defining_settings(config, provenance))
+
+
 @functools.lru_cache(maxsize=8)
 def _recent_table(path: Path, started: str) -> list[Row]:
     """A figure asks for one table many times. `started` tells a folder's attempts apart."""
@@ -81,7 +86,7 @@ class Run:
     result: dict[str, Any]
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> "Run":
+    def load(cls, folder: AnyPath) -> "Run":
         folder = Path(folder).expanduser()
         try:
             result = json.loads((folder / RESULT).read_bytes())
@@ -157,9 +162,8 @@ class Run:
     @property
     def group(self) -> str:
         """Its condition's name, as the first of its runs gave it."""
-        condition = fingerprint(defining_settings(self.config, self.result["provenance"]))
-        named = self.folder.parents[1] / ".conditions" / condition
-        return named.read_text(encoding="utf-8") if named.exists() else condition[:6]
+        named = condition_file(self.folder.parents[1], self.config, self.result["provenance"])
+        return named.read_text(encoding="utf-8") if named.exists() else named.name[:6]
 
     def table(self, name: str) -> list[Row]:
         """A stored table, or no rows if this run has none of that name."""

@@ -5,7 +5,6 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import as_text, find_axes, short_text, value_on
 from tachisto.records.files import Row, write_table
 from tachisto.records.run import DERIVED, RESULT, Run
+from tachisto.settings import AnyPath
 
 if TYPE_CHECKING:
     import pandas
@@ -250,12 +250,12 @@ def _runs_of(folder: Path) -> list[Run]:
     return runs
 
 
-def load_study(folder: str | PathLike[str]) -> Study:
+def load_study(folder: AnyPath) -> Study:
     folder = Path(folder).expanduser()
     return Study(folder, _runs_of(folder))
 
 
-def compare_studies(folders: Sequence[str | PathLike[str]], into: str | PathLike[str]) -> Study:
+def compare_studies(folders: Sequence[AnyPath], into: AnyPath) -> Study:
     """Their runs as one study that belongs in `into`, with `study` as an axis."""
     paths, into = [Path(f).expanduser().resolve() for f in folders], Path(into).expanduser()
     if any(into.glob("runs/*")):

@@ -1,5 +1,6 @@
 """The report's sections for observers that took the same trials as people."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,6 +13,13 @@ from tachisto.records.study import Condition, Study
 from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, look, panels
 from tachisto.report.text import Table, number, with_interval
 
+_WORDS = {
+    "d prime": "d′",
+    "pse": "PSE,",
+    "weber": "Weber",
+    "dewind": "DeWind weight of",
+    "1 shapes": "1 shape",
+}
 # Title, and the labels of x and y.
 _PLOTS = {
     "types": ("Test accuracy by pattern type", "pattern type", "accuracy"),
@@ -42,6 +50,11 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
     yield Table("Fitted parameters", header, rows, note, folded=True)
 
 
+def _worded(name: str) -> str:
+    name = name.replace("_", " ").replace("/", ": ")
+    return re.sub("|".join(rf"\b{word}\b" for word in _WORDS), lambda m: _WORDS[m[0]], name)
+
+
 def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> Table:
     first = conditions[0]
     measures = dict.fromkeys(m.partition("/")[2] for c in conditions for m in c.runs[0].metrics)
@@ -49,7 +62,7 @@ def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> T
     people = Condition(first.values, "", first.runs[:1], 0)
     rows = [
         [
-            measure.replace("_", " ").replace("/", ": "),
+            _worded(measure),
             with_interval(people.best_estimate(f"{PEOPLE}/{measure}")),
             *(
                 with_interval(c.best_estimate(f"{OBSERVER}/{measure}"), len(c.runs))
@@ -81,7 +94,7 @@ def _plots(conditions: list[Condition], names: list[str], suffix: str) -> Iterat
                 _draw(
                     ax, [r for r in rows if (r["plot"], r["panel"]) == (plot, panel)], index, label
                 )
-            ax.set(title=panel or "", xlabel=x, ylabel=y)
+            ax.set(title=_worded(panel or ""), xlabel=x, ylabel=y)
         for ax in axes[1:] if y else ():
             ax.sharey(axes[0])
         axes[0].autoscale()

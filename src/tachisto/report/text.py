@@ -34,7 +34,7 @@ def number(value: float | None, signed: bool = False) -> str:
     if value is None or not math.isfinite(value):
         return MISSING
     decimals = 0 if abs(value) >= 1000 else 2 if abs(value) >= 10 else 4
-    return f"{value:{'+' * signed}.{decimals}f}"
+    return f"{value:{'+' * signed}z.{decimals}f}"
 
 
 def interval(low: float | None, high: float | None, signed: bool = False) -> str:
@@ -46,8 +46,8 @@ def interval(low: float | None, high: float | None, signed: bool = False) -> str
 def with_interval(found: Estimate | None, seeds: int = 0) -> str:
     if found is None:
         return MISSING
-    ends = f" ({found.low:.3f} to {found.high:.3f})" if found.low != found.high else ""
-    return f"{found.mean:.3f}{ends}" + f", in {found.n} of {seeds} seeds" * (found.n < seeds)
+    ends = f" ({found.low:z.3f} to {found.high:z.3f})" if found.low != found.high else ""
+    return f"{found.mean:z.3f}{ends}" + f", in {found.n} of {seeds} seeds" * (found.n < seeds)
 
 
 def _cells(found: Estimate | None) -> list[str]:
@@ -84,6 +84,8 @@ def summary_table(study: Study, metrics: list[str], title: str = "Results") -> T
             note = "For the variation between seeds, add: -m seed=0,1,2,3,4"
     if sampled:
         note = f"Intervals cover the choice of {' or '.join(sorted(sampled))}. {note}"
+    if any(metric.startswith("people/") for metric in metrics):
+        note = f"test/ is the observer. {note}"
     return Table(title, [*header, "sd", "95% interval"], rows, note)
 
 

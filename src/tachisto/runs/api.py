@@ -8,8 +8,9 @@ from tachisto.records.study import Study
 from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.plan import Job, checked_config, plan
 from tachisto.runs.process import keeping_freed_memory
-from tachisto.runs.stored import AnyPath, only_run, runs_in
+from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.sweep import Sweep
+from tachisto.settings import AnyPath
 
 
 def run(*arguments: str, config_dir: str | None = None) -> Study:

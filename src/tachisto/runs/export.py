@@ -1,14 +1,11 @@
 """Exports trials for people."""
 
-from os import PathLike
-
 from tachisto.data.lab.export import Export, write_export
 from tachisto.records.files import write_table
+from tachisto.settings import AnyPath
 
 
-def export_trials(
-    design: str, folder: str | PathLike[str], seed: int = 0, repeats: int = 3
-) -> Export:
+def export_trials(design: str, folder: AnyPath, seed: int = 0, repeats: int = 3) -> Export:
     """PNG files, and for each counterbalanced list a conditions file for PsychoPy."""
     export = write_export(design, folder, seed, repeats)
     for number, trials in enumerate(export.lists, start=1):

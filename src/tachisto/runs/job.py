@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock
 
 from tachisto.errors import InputError, is_disk_full
@@ -14,7 +15,7 @@ from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
 from tachisto.records.outcome import Outcome
-from tachisto.records.run import CHECKPOINT, RESULT, RESUME, Run, defining_settings
+from tachisto.records.run import CHECKPOINT, RESULT, RESUME, Run, condition_file
 from tachisto.records.study import study_lock
 from tachisto.report.mirror import Mirror
 from tachisto.runs.build import assemble
@@ -33,6 +34,16 @@ def run_job(
 
     A failure is recorded. Only a full disk is raised, and with `strict` a mistake in the input.
     """
+    before = torch.get_num_threads()
+    # Kernels round by their number of threads, so a job has the same alone as beside others.
+    torch.set_num_threads(job.config.get("threads") or before)
+    try:
+        return _run_job(job, mirror, strict, quiet)
+    finally:
+        torch.set_num_threads(before)
+
+
+def _run_job(job: Job, mirror: Mirror, strict: bool, quiet: bool) -> tuple[Run, bool]:
     began, config = time.perf_counter(), job.config
     progress = Progress(config["trainer"].get("enable_progress_bar", True) and not quiet)
     epochs, problem = EachEpoch(config["seed"]), None
@@ -115,17 +126,15 @@ def _slug(job: Job) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", "_".join(words))[:60]
 
 
-def _identify(job: Job, made_with: dict[str, Any]) -> tuple[str, str]:
-    """The hashes of the condition and of the run."""
-    condition = fingerprint(defining_settings(job.config, made_with))
-    return condition, fingerprint(condition, job.config["seed"], made_with["fingerprints"])[:12]
+def _identify(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
+    """Its condition's file, and the run's hash."""
+    group = condition_file(job.study_folder, job.config, made_with)
+    return group, fingerprint(group.name, job.config["seed"], made_with["fingerprints"])[:12]
 
 
 def _claim_folder(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
     """The run's folder and its condition's name, whichever command named them first."""
-    (condition, identity), (_, unbuilt) = (
-        _identify(job, m) for m in (made_with, bare_provenance())
-    )
+    (group, identity), (_, unbuilt) = (_identify(job, m) for m in (made_with, bare_provenance()))
     runs = job.study_folder / "runs"
     name = "_".join(filter(None, [_slug(job), f"seed-{job.config['seed']}-{identity}"]))
     with study_lock(job.study_folder):
@@ -135,7 +144,7 @@ def _claim_folder(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
             shutil.rmtree(known[unbuilt])
         folder = known.get(identity, runs / name)
         folder.mkdir(exist_ok=True)
-        if not (group := job.study_folder / ".conditions" / condition).exists():
+        if not group.exists():
             group.parent.mkdir(exist_ok=True)
-            write_whole(group, f"{_slug(job) or job.config['study']}-{condition[:6]}")
+            write_whole(group, f"{_slug(job) or job.config['study']}-{group.name[:6]}")
         return folder, group.read_text(encoding="utf-8")

@@ -31,6 +31,8 @@ from tachisto.runs.plan import Job
 from tachisto.runs.worker import Worker
 from tachisto.settings import threads
 
+# Each worker holds its own copy of torch, and a laptop has more cores than gigabytes.
+_MOST_UNASKED = 8
 _NO_LOGGING = {"version": 1, "root": None, "disable_existing_loggers": False}
 
 
@@ -64,12 +66,16 @@ def _shares(jobs: list[Job], hydra: dict[str, Any]) -> tuple[int, list[list[str]
 
     devices = [job.config["trainer"]["devices"] for job in jobs]
     gpus = []
-    if all(isinstance(count, int) for count in devices):  # A list names its own.
+    on_cpu = all(job.config["trainer"]["accelerator"] == "cpu" for job in jobs)
+    if not on_cpu and all(isinstance(count, int) for count in devices):  # A list names its own.
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = gpu_shares(visible, torch.cuda.device_count(), max(devices))
     asked = hydra["launcher"].get("n_jobs", -1)
+    room = len(gpus) or threads() // max(job.config["threads"] or 1 for job in jobs)
+    if jobs[0].launcher_implied:
+        room = 1 if torch.accelerator.is_available() and not on_cpu else min(room, _MOST_UNASKED)
     # As in joblib, -1 means all and -2 all but one.
-    width = asked if asked > 0 else max((len(gpus) or threads()) + 1 + asked, 1)
+    width = asked if asked > 0 else max(room + 1 + asked, 1)
     return min(width, len(jobs)), gpus
 
 

@@ -7,7 +7,7 @@ composing every cell of a sweep would cost more than a small run does.
 import copy
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -34,6 +34,7 @@ class Job:
     overrides: dict[str, Any]  # what the command line and the sweep set
     swept: list[str]
     hydra: dict[str, Any] | None = None  # its own settings, where they name a launcher
+    launcher_implied: bool = False  # by `threads`, and not asked for
 
     @property
     def study_folder(self) -> Path:
@@ -116,7 +117,18 @@ def plan(arguments: list[str], multirun: bool, catalogue: Catalogue) -> list[Job
         for values in itertools.product(*(overrides[key].values for key in keys)):
             cell = dict(zip(keys, values, strict=True))
             jobs.append(_job(composer(cell), cell, overrides, catalogue))
+    if _could_run_side_by_side(jobs) and not any("hydra/launcher" in text for text in for_hydra):
+        hydra = _Composer(catalogue, [*for_hydra, "hydra/launcher=joblib"])(cell).hydra
+        return [replace(job, hydra=hydra, launcher_implied=True) for job in jobs]
     return jobs
+
+
+def _could_run_side_by_side(jobs: list[Job]) -> bool:
+    # Another process cannot import a class from a script or a notebook.
+    return len(jobs) > 1 and all(
+        job.config["threads"] and not job.hydra and "__main__." not in str(job.config)
+        for job in jobs
+    )
 
 
 def _read(arguments: list[str], catalogue: Catalogue) -> dict[str, Override]:
@@ -177,7 +189,7 @@ def _set(config: dict[str, Any], override: Override, value: Any) -> None:
 
 
 def _check(config: dict[str, Any]) -> None:
-    for key in ("seed", "output", "study", "headline"):
+    for key in ("seed", "threads", "output", "study", "headline"):
         check(key, config.get(key))
     for section in _SECTIONS:
         settings = config.get(section) or {}

@@ -14,9 +14,9 @@ from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.weights import read_state
 from tachisto.records.run import CHECKPOINT
-from tachisto.runs.stored import AnyPath, only_run, runs_in
+from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.targets import build
-from tachisto.settings import threads
+from tachisto.settings import AnyPath, threads
 
 _BATCH = 16
 

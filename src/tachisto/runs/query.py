@@ -14,10 +14,10 @@ from tachisto.errors import InputError
 from tachisto.models.neighbours import nearest
 from tachisto.records.run import Run
 from tachisto.runs.build import assemble
-from tachisto.runs.stored import AnyPath, only_run, runs_in
+from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.targets import build
 from tachisto.runs.trainers import make_trainer, quieten_libraries
-from tachisto.settings import check
+from tachisto.settings import AnyPath, check
 from tachisto.tasks.features import Described, FrozenPart
 
 

@@ -1,12 +1,10 @@
 """Finds the one stored run that a user means."""
 
-from os import PathLike
 from pathlib import Path
 
 from tachisto.errors import InputError
 from tachisto.records.run import RESULT, Run
-
-AnyPath = str | PathLike[str]
+from tachisto.settings import AnyPath
 
 
 def runs_in(folder: AnyPath) -> list[Run]:

@@ -29,6 +29,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
         "task.lr, task.optimizer": "how the network is trained",
         "trainer.*": "Lightning's Trainer: max_epochs, precision, accelerator, ...",
         "trainer.devices": "more than 1 trains with DDP",
+        "threads": "cores for each job; with 1, a sweep of a small model runs side by side",
         "hydra/launcher": "run jobs side by side: joblib, submitit_local or slurm",
         "logger.*": "W&B: mode, project, entity, tags, upload_images; logger=none for none",
         "seed": "fixes data, split, weights, order and augmentation",

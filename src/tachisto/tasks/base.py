@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor
 
 from tachisto.records.files import Row
 from tachisto.records.outcome import Outcome
+
+
+def arithmetic_of(trainer: Trainer) -> list[object]:
+    """What decides a network's rounding, and so belongs in the key of its cached outputs."""
+    device = trainer.strategy.root_device.type
+    return [trainer.precision, device, torch.__version__, torch.get_num_threads()]
 
 
 class Task(LightningModule):

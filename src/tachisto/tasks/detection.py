@@ -22,7 +22,7 @@ from tachisto.models import detectors
 from tachisto.models.detectors import Detector, Predictions
 from tachisto.records.outcome import Outcome
 from tachisto.settings import checked
-from tachisto.tasks.base import Task
+from tachisto.tasks.base import Task, arithmetic_of
 from tachisto.tasks.detection_outcome import summarise
 
 # (detections, 6), as a `Detector` gives them.
@@ -87,8 +87,7 @@ class Detection(Task):
         if not self.detector.recipe:
             return self.detect(trainer, data, data.test)
         code = source_fingerprint(set(Path(detectors.__file__).parent.glob("*.py")))
-        device = trainer.strategy.root_device.type
-        machine = [trainer.precision, device, torch.__version__, torch.get_num_threads()]
+        machine = arithmetic_of(trainer)
         key = fingerprint(self.detector.weights_fingerprint, self.detector.recipe, code, machine)
         cache = DetectionCache(key, data.test.digests)
         return self.detect(trainer, data, data.test, cache.known, cache.keep)

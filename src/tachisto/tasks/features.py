@@ -13,6 +13,7 @@ from tachisto.fingerprints import fingerprint
 from tachisto.models.classifier import to_unit_range
 from tachisto.models.encoder import Encoder, describe
 from tachisto.models.winograd import each_image_alone
+from tachisto.tasks.base import arithmetic_of
 
 
 class FrozenPart:
@@ -33,7 +34,7 @@ class FrozenPart:
             else encoder.frozen_fingerprint(),
             # Catches what a description cannot, such as a hook or a global setting.
             self(noise),
-            [trainer.precision, self.device.type, torch.__version__, torch.get_num_threads()],
+            arithmetic_of(trainer),
         )
 
     def __call__(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:

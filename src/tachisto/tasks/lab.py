@@ -12,6 +12,7 @@ from tachisto.analysis.detection.boxes import TrueBoxes
 from tachisto.analysis.detection.search import answers, signal_detection
 from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison, jackknife
 from tachisto.analysis.people.number_trials import Answers, add_fits
+from tachisto.analysis.statistics import Estimate
 from tachisto.data.boxes.boxed import BoxedSet
 from tachisto.data.lab.export import Export
 from tachisto.data.lab.sources import LabNumber, LabSearch
@@ -90,6 +91,15 @@ def _signal_detection(trials: NDArray[np.bool_], rows: NDArray[np.bool_]) -> dic
     return signal_detection(*trials[:, rows])
 
 
+def _fit_detection(trials: NDArray[np.bool_], groups: NDArray[np.intp]) -> dict[str, Estimate]:
+    fitted = jackknife(partial(_signal_detection, trials), groups)
+    if any(fitted[r].mean in (0, 1) for r in ("hit_rate", "false_alarm_rate") if r in fitted):
+        # These then follow from the number of trials, which is all that the jackknife would see.
+        for name in fitted.keys() & {"d_prime", "criterion"}:
+            fitted[name] = replace(fitted[name], low=None, high=None)
+    return fitted
+
+
 class SearchBesidePeople(Search):
     """The observer has its own, longer training, and a threshold for each number of shapes."""
 
@@ -112,19 +122,25 @@ class SearchBesidePeople(Search):
             said[OBSERVER][seen] = given.named[places][seen]
 
         comparison = Comparison()
+        first_showing = np.isin(np.arange(len(places)), np.unique(places, return_index=True)[1])
         for who, groups in independent_groups(responses, files[places]).items():
             trials = np.array([target >= 0, said[who] != absent, said[who] == target])
+            # The observer answers a display once, however many people saw it.
+            counted = first_showing | (who == PEOPLE)
             for size in [None, *np.unique(sizes).tolist()]:
-                own = np.ones(len(sizes), np.bool_) if size is None else sizes == size
-                fitted = jackknife(partial(_signal_detection, trials[:, own]), groups[own])
-                for name, found in fitted.items():
+                own = counted if size is None else counted & (sizes == size)
+                for name, found in _fit_detection(trials[:, own], groups[own]).items():
                     comparison.measure(
                         who, name if size is None else f"{size}_shapes/{name}", found
                     )
                     if size is not None:
                         comparison.point(who, "shapes", name.replace("_", " "), size, found)
         headline = ["d_prime", "category_accuracy"]
-        outcome = beside_people(comparison, headline, "people or stimuli", GROUPS_NOTE, data)
+        method = (
+            f"{GROUPS_NOTE} Where a rate is 0 or 1, d′ and the criterion depend on the number of "
+            "trials, and have no interval."
+        )
+        outcome = beside_people(comparison, headline, "people or stimuli", method, data)
         outcome.tables |= {"items": _items(data, said[OBSERVER]), "curves": self.learner.curves}
         outcome.galleries["samples"] = shown.samples(260, 4)
         return outcome

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from tachisto.data.boxes.boxed import BoxedImages, BoxedSet
 from tachisto.data.boxes.readers import read_annotations
 from tachisto.data.images import decode_whole
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import checked, threads
+from tachisto.settings import AnyPath, checked, threads
 
 # By EXIF orientation: whether the upright image's x and y run backwards in the stored one.
 _REVERSED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
@@ -70,8 +69,8 @@ class AnnotatedPhotos(BoxedImages):
     @checked
     def __init__(
         self,
-        root: str | PathLike[str],
-        annotations: str | PathLike[str],
+        root: AnyPath,
+        annotations: AnyPath,
         classes: Sequence[str] | str | None = None,
         rename: dict[str, str] | None = None,
         batch_size: int = 8,

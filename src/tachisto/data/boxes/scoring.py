@@ -2,15 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 from tachisto.analysis.detection.scoring import score_boxes
 from tachisto.data.boxes.readers import read_annotations
 from tachisto.data.boxes.results import read_results
-from tachisto.settings import check
-
-AnyPath = str | PathLike[str]
+from tachisto.settings import AnyPath, check
 
 
 def score_detections(

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from tachisto.data.lab.designs import DESIGNS, Trial
 from tachisto.data.text_files import read_json
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import check
+from tachisto.settings import AnyPath, check
 
 FORMAT = 1
 MANIFEST = "design.json"
@@ -36,9 +35,7 @@ class Export:
         return pixels[..., None]
 
 
-def write_export(
-    design: str, folder: str | PathLike[str], seed: int = 0, repeats: int = 3
-) -> Export:
+def write_export(design: str, folder: AnyPath, seed: int = 0, repeats: int = 3) -> Export:
     """The images and the manifest, into a new or empty folder."""
     folder = Path(folder).expanduser()
     if design not in DESIGNS:

@@ -1,6 +1,5 @@
 """An export with its responses, as a data source for each kind of design."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,7 @@ from tachisto.data.search import SearchDisplays
 from tachisto.data.sessions import COORDINATES, SessionSource, side_by_side
 from tachisto.data.source import Source
 from tachisto.errors import InputError
-from tachisto.settings import PATTERN_TYPES, TRAINING, checked
-
-AnyPath = str | PathLike[str]
+from tachisto.settings import PATTERN_TYPES, TRAINING, AnyPath, checked
 
 
 class _FromTheLab(Source):
