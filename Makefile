@@ -21,7 +21,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"
-	$(BIN)/python scripts/bench.py $(ROWS)
+	$(BIN)/python scripts/bench.py $(ROWS) $(SIZES)
 
 setup: .venv/installed
 

@@ -1,44 +1,58 @@
-"""Times tachisto beside what a user could pick instead: `make bench ROWS="shapes augment"`.
+"""Times tachisto beside what a user could pick instead. Run nothing else meanwhile.
 
-Rows on real data need TACHISTO_TEST_DATA. Run nothing else meanwhile.
+Usage: bench.py [ROW ...] [SIZE ...], by default all. Rows on real data need TACHISTO_TEST_DATA.
 """
 
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks import detection, gpu, networks, people, pictures, plumbing, retrieval
-from benchmarks.timing import Row
+from benchmarks import descriptors, floors, gpu, people, pictures, plumbing, scoring
+from benchmarks.studies import SIZES, STUDIES, dots_against_the_tutorial
+from benchmarks.timing import HEADER, Row, Skipped, empty_cache
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
+# These have sizes of their own.
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "shapes": partial(pictures.stimuli, single=True),
     "displays": partial(pictures.stimuli, single=False),
-    "augment": pictures.augment,
-    "dots": networks.dots,
     "arrays": pictures.arrays,
-    "probe": networks.probe,
-    "scenes_frozen": partial(networks.folder, "alexnet_frozen", 100, 50, 5, 5, target=10),
-    "scenes_tuned": partial(networks.folder, "alexnet_tuned", 100, 50, 5, 3),
-    "scenes_scratch": partial(networks.folder, "scene_net", 10, 4, 2, 1),
-    "classify": partial(networks.folder, "mobilenet", 30, 20, 5, 1),
-    "faces": partial(networks.folder, "face_net", 53, 6, 6, 3),
-    "tutorial": networks.tutorial,
+    "augment": pictures.augment,
     "loading": plumbing.loading,
-    "fixed_costs": plumbing.fixed_costs,
+    "scoring": scoring.scoring,
+    "hog": descriptors.hog,
+    "gist": descriptors.gist,
+    "search": descriptors.search,
     "replay": people.replay,
-    "gist": retrieval.gist,
-    "scoring": detection.scoring,
-    "detr": detection.detr,
-    "hog": retrieval.hog,
-    "search": retrieval.search,
-    "lab": retrieval.lab,
+    "start": plumbing.start,
+    "report": plumbing.report,
+    "steps": floors.steps,
+    "passes": floors.passes,
+    "recipe": lambda: dots_against_the_tutorial().rows("dots against the tutorial", "usual"),
     "gpu": gpu.sweeps,
 }
 
-if __name__ == "__main__":
-    if set(sys.argv[1:]) - BENCHMARKS.keys():
-        sys.exit(f"Choose rows from: {' '.join(BENCHMARKS)}")
-    print(f"{'':<38}{'tachisto':>10} {'baseline':>11} {'ratio':>7} target  peak GB")
-    for benchmark in sys.argv[1:] or BENCHMARKS:
-        for row in BENCHMARKS[benchmark]():
+
+def show(name: str, size: str) -> None:
+    empty_cache()
+    try:
+        for row in STUDIES[name](size).rows(name, size) if size else PARTS[name]():
             print(row, flush=True)
+    except Skipped as reason:
+        print(f"Skipped {name}: {reason}.", flush=True)
+
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - {*PARTS, *STUDIES, *SIZES}:
+        sys.exit(f"Choose rows from: {' '.join([*PARTS, *STUDIES])}\nSizes: {' '.join(SIZES)}")
+    sizes = [word for word in sys.argv[1:] if word in SIZES] or SIZES
+    print(HEADER, flush=True)
+    failed = False
+    for name in [word for word in sys.argv[1:] if word not in SIZES] or [*PARTS, *STUDIES]:
+        for size in sizes if name in STUDIES else [""]:
+            # A new process, so that a row inherits no memory and no warm state.
+            process = multiprocessing.get_context("spawn").Process(target=show, args=(name, size))
+            process.start()
+            process.join()
+            failed |= bool(process.exitcode)
+    sys.exit(failed)

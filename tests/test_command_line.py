@@ -105,3 +105,20 @@ def test_an_experiment_of_ones_own(command, tmp_path):
     shown = command("--config-dir", tmp_path / "my conf", "+experiment=mine", "--cfg", "job").out
     config = yaml.safe_load(shown)
     assert (config["study"], config["data"]["distortion"]) == ("mine", 2)
+
+
+def test_torchmetrics_is_whole_once_it_is_asked_for():
+    script = """
+import sys
+from tachisto.runs.process import heavy_imports
+with heavy_imports():
+    import lightning, torch
+assert "torchmetrics.functional" not in sys.modules
+from torchmetrics.classification import BinaryAccuracy
+import torchmetrics
+metric = torchmetrics.Accuracy("binary")
+assert isinstance(metric, BinaryAccuracy)
+assert isinstance(metric, lightning.pytorch.core.module.Metric)
+print(float(metric(torch.tensor([1, 0]), torch.tensor([1, 1]))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0.5\n"

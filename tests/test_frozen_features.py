@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from conftest import make_folder
 from torch import nn
 
+from tachisto import InputError, load_classifier
 from tachisto.data import Split, feature_cache
 from tachisto.data.cache import cache_root
 from tachisto.models import Custom, Network
@@ -121,3 +124,16 @@ def test_a_setting_of_ones_own_network_gets_its_own_features(study, tmp_path):
     assert (
         len({row["test/loss"] for row in study(*own, "model.freeze=all").rows("results.csv")}) == 2
     )
+
+
+def test_a_sweep_stores_its_frozen_weights_once_and_each_run_stands_alone(study, tmp_path):
+    first, second = study("model.freeze=all", "seed=0,1").runs
+    assert (first / "checkpoints/frozen.ckpt").samefile(second / "checkpoints/frozen.ckpt")
+    copy = shutil.copytree(second, tmp_path / "copy")
+    shutil.rmtree(first.parent)
+    body = load_classifier(copy).module.encoder.body.state_dict()
+    published = torch.load(tmp_path / "weights.pt")
+    assert body and all(torch.equal(value, published[name]) for name, value in body.items())
+    (copy / "checkpoints/frozen.ckpt").unlink()
+    with pytest.raises(InputError, match="Copy both"):
+        load_classifier(copy)

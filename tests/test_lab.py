@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from conftest import rightly, write_responses
+from conftest import TINY_SEARCH, rightly, write_responses
 from PIL import Image
 from scipy import ndimage, special
 
@@ -254,3 +254,18 @@ def test_a_key_on_another_screen_never_answers_a_trial(
     (tmp_path / "r.csv").write_text("\n".join([header, *lines]))
     with pytest.raises(InputError, match=fault):
         read_responses(tmp_path / "r.csv", export)
+
+
+def test_the_observers_search_does_not_depend_on_how_many_people_saw_the_displays(
+    command, exports, tmp_path
+):
+    export, found = exports["search"], []
+    for people in (1, 3):
+        responses = write_responses(tmp_path / "r.csv", export, rightly, people)
+        given = f"data.root={export.folder}", f"data.responses={responses}"
+        small = (key for key in TINY_SEARCH if "test_displays" not in key)
+        (result,) = command("+experiment=lab_search", *given, *small, output=str(people)).results
+        found.append({name: v for name, v in result["metrics"].items() if name.startswith("test/")})
+        # These people are never wrong, so their d′ is only the correction's ceiling.
+        assert "people/d_prime" in result["metrics"].keys() - result["details"]["intervals"].keys()
+    assert "test/d_prime" in found[0] and found[0] == found[1]

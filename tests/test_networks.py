@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from tachisto import InputError
 from tachisto.models import Classifier, Custom, HuggingFace, Timm, Torchvision
+from tachisto.models.grey_stem import GreyStem
 from tachisto.models.winograd import WinogradConv2d, use_winograd, winograd_conv2d
 
 IMAGENET = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -293,3 +294,30 @@ def test_he_normal_weights_and_zero_biases():
     layer = Torchvision("alexnet", "random", layers=["conv3"], init="he_normal").body.features[6]
     assert layer.weight.std().item() == pytest.approx((2 / (192 * 9)) ** 0.5, rel=0.01)
     assert not layer.bias.any()
+
+
+@pytest.mark.parametrize("name", ["alexnet", "resnet18"])
+def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(name):
+    model, grey = Torchvision(name, "random", 67).eval(), noise(67)[:, :1]
+    (stem,) = (layer for layer in model.modules() if isinstance(layer, GreyStem))
+    features = model(grey), model(grey.repeat(1, 3, 1, 1))
+    assert_close(*features)
+    assert_close(*(torch.autograd.grad(own.square().sum(), stem.weight)[0] for own in features))
+
+
+def test_a_frozen_winograd_layer_follows_new_weights():
+    layer, maps = nn.Conv2d(128, 128, 3).requires_grad_(False), torch.rand(1, 128, 32, 32)
+    use_winograd(layer)
+    for change in (
+        lambda: None,
+        lambda: layer.weight[5].zero_(),
+        lambda: layer.weight.data.mul_(2),
+    ):
+        change()
+        assert_close(layer(maps), functional.conv2d(maps, layer.weight, layer.bias))
+
+
+def test_layers_that_a_file_lacks_and_no_pass_uses_are_zero(tmp_path):
+    state = Torchvision("googlenet", "random", 32).body.state_dict()
+    torch.save({k: v for k, v in state.items() if not k.startswith("aux")}, tmp_path / "w.pt")
+    assert not Torchvision("googlenet", tmp_path / "w.pt", 32).body.aux1.fc1.weight.any()

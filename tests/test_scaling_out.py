@@ -5,9 +5,11 @@ import os
 import pytest
 import torch
 from conftest import TINY_DOTS
-from test_studies import weights
+from test_studies import same_weights, weights
 
-from tachisto.runs.launch import gpu_shares
+from tachisto.runs.catalogue import Catalogue
+from tachisto.runs.launch import gpu_shares, needs_launching
+from tachisto.runs.plan import plan
 from tachisto.settings import threads
 
 SWEEP = ["-m", *TINY_DOTS, "task.optimizer=sgd", "task.lr=0.01,1e30", "trainer.accelerator=cpu"]
@@ -83,3 +85,25 @@ def test_two_ranks_inside_a_sweep_learn_what_one_process_learns(command):
         assert list(map(float, one.values())) == pytest.approx(
             list(map(float, other.values())), abs=1e-5
         )
+
+
+def test_one_thread_a_job_runs_them_side_by_side_to_the_same_weights(command, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    recipe = ["-m", *TINY_DOTS, "threads=1", "trainer.accelerator=cpu"]
+    for more, launched in [
+        (["seed=0,1"], True),
+        (["seed=1"], False),
+        (["seed=0,1", "threads=2"], False),
+        (["seed=0,1", "hydra/launcher=basic"], False),
+        (["seed=0,1", *own("Net")[:2], "model.network._target_=__main__.Net"], False),
+    ]:
+        assert needs_launching(plan([*recipe[1:], *more], True, Catalogue())) == launched
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        alone = command(*recipe, "seed=1", output="alone")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    assert alone.results[0]["provenance"]["threads"] == 1
+    assert same_weights(command(*recipe, "seed=0,1").runs[1], alone.runs[0])

@@ -1,17 +1,16 @@
 """DETR as its model card runs it, an image at a time, scored by pycocotools.
 
-Usage: stock_detr.py ROOT ANNOTATIONS. Prints AP and the loop's seconds as JSON.
+Usage: stock_detr.py ROOT ANNOTATIONS. Prints AP as JSON.
 """
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import torch
 from PIL import Image
 from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
+from stock_scoring import average_precision
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 NAME = "facebook/detr-resnet-50"
@@ -20,7 +19,6 @@ processor = AutoImageProcessor.from_pretrained(NAME)
 model = AutoModelForObjectDetection.from_pretrained(NAME).to(device).eval()
 truth, results = COCO(sys.argv[2]), []
 
-began = time.perf_counter()
 for entry in truth.imgs.values():
     image = Image.open(Path(sys.argv[1], entry["file_name"])).convert("RGB")
     with torch.inference_mode():
@@ -30,10 +28,4 @@ for entry in truth.imgs.values():
     for (x1, y1, x2, y2), score, label in zip(*columns, strict=True):
         box = [x1, y1, x2 - x1, y2 - y1]
         results.append({"image_id": entry["id"], "category_id": label, "bbox": box, "score": score})
-seconds = time.perf_counter() - began
-
-scoring = COCOeval(truth, truth.loadRes(results), "bbox")
-scoring.evaluate()
-scoring.accumulate()
-scoring.summarize()
-print(json.dumps([scoring.stats[0], seconds]))
+print(json.dumps({"test/map": average_precision(truth, results)}))

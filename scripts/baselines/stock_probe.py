@@ -1,7 +1,7 @@
 """The unit probe with a hook on stock AlexNet and loops over batches and units.
 
-Usage: stock_probe.py WEIGHTS. It is handed tachisto's own stimuli, so that the answers can be
-compared; making its own would only slow it. Prints its findings as JSON.
+Usage: stock_probe.py WEIGHTS REPEATS. It is handed tachisto's own stimuli, so that the answers can
+be compared; making its own would only slow it. Prints its findings as JSON.
 """
 
 import json
@@ -23,7 +23,8 @@ network.load_state_dict(load_file(sys.argv[1]), strict=False)
 kept: list[np.ndarray] = []
 network.features[12].register_forward_hook(lambda _, __, out: kept.append(out.flatten(1).numpy()))
 normalise = v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-data = NumberArrays()
+repeats = int(sys.argv[2])
+data = NumberArrays(train_per_class=repeats, test_per_class=repeats, layouts=4 * repeats)
 data.setup()
 
 
@@ -35,10 +36,10 @@ def pool5(part: str) -> np.ndarray:
     return np.concatenate(kept)
 
 
-curves = pool5("select").reshape(10, 7, 30, -1).mean(axis=0)
+curves = pool5("select").reshape(repeats, 7, 30, -1).mean(axis=0)
 with np.errstate(invalid="ignore", divide="ignore"):
     selected = [unit for unit in range(9216) if (np.corrcoef(curves[..., unit]) > 0).all()]
-templates = pool5("measure").reshape(10, 210, -1).mean(axis=0)[:, selected]
+templates = pool5("measure").reshape(repeats, 210, -1).mean(axis=0)[:, selected]
 
 
 def read(part: str) -> np.ndarray:

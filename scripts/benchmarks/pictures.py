@@ -24,7 +24,7 @@ def stimuli(single: bool) -> Iterator[Row]:
         ours, theirs = best_of(*calls, rounds=3)
         lit = [call().mean(axis=(1, 2), dtype=np.float32) for call in calls]
         agrees = stats.ks_2samp(*lit).pvalue > 0.001
-        detail = f"{count / ours:,.0f} against {count / theirs:,.0f} a second"
+        detail = f"{count / ours.seconds:,.0f} against {count / theirs.seconds:,.0f} a second"
         yield Row(f"{count:,} {loop.__name__}", ours, theirs, 2, agrees, detail)
 
 
@@ -61,10 +61,17 @@ def augment() -> Iterator[Row]:
         calls = [partial(way, images, images.permute(0, 3, 1, 2).contiguous()) for way in ways]
         ours, *peers = best_of(*calls)
         means = [call().float().flatten(1).mean(dim=1).numpy() for call in calls[:2]]
-        rates = [f"{count / seconds:,.0f}" for seconds in (ours, *peers)]
+        rates = [f"{count / took.seconds:,.0f}" for took in (ours, *peers)]
         detail = "{} against {} (torchvision) and {} (kornia) a second".format(*rates)
         agrees = stats.ks_2samp(*means).pvalue > 0.001
-        yield Row(f"augment, batch of {count}", ours, min(peers), 2, agrees, detail)
+        yield Row(
+            f"augment, batch of {count}",
+            ours,
+            min(peers, key=lambda took: took.seconds),
+            2,
+            agrees,
+            detail,
+        )
 
 
 def arrays() -> Iterator[Row]:
@@ -89,7 +96,7 @@ def arrays() -> Iterator[Row]:
     for count in (100, 1000):
         ours, theirs = best_of(partial(mine, count), partial(peer, count), rounds=2)
         areas = [make(20).sum() / 255 / 20 for make in (mine, peer)]
-        detail = f"{count / ours:,.0f} against {count / theirs:,.0f} a second"
+        detail = f"{count / ours.seconds:,.0f} against {count / theirs.seconds:,.0f} a second"
         yield Row(
             f"{count:,} arrays of 16 dots",
             ours,

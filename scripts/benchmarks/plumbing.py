@@ -1,8 +1,5 @@
-"""What every study pays: start-up, loading a folder, a job's overhead, the report."""
+"""What every study pays: start-up, a job's overhead, loading a folder, the report."""
 
-import os
-import shutil
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.timing import ROOT, SCRATCH, Row, best_of, real_data, timed
+from benchmarks.inputs import photographs, tenfold
+from benchmarks.timing import ROOT, SCRATCH, Row, Took, best_of, empty_cache, real_data, timed
 from tachisto.settings import threads
 
 _TINY = [
@@ -19,25 +17,54 @@ _TINY = [
 ]
 
 
-def fixed_costs() -> Iterator[Row]:
+def _imports(names: str) -> Took:
+    return timed(SCRATCH / "imports", "-c", f"import {names}")[0]
+
+
+def start() -> Iterator[Row]:
     folder = SCRATCH / "tiny"
-    imports = timed(folder, "-c", "import torch, lightning, wandb, hydra; print()")
-    one = timed(folder, *_TINY)
-    yield Row("a tiny run, against bare imports", one, imports, 0, True, "with W&B and the report")
+    yield Row(
+        "--help, against importing Hydra",
+        timed(folder, _TINY[0], "--help")[0],
+        _imports("hydra"),
+        0,
+    )
+    one, _ = timed(folder, *_TINY)
+    for names in ("torch, lightning, wandb, hydra", "torch._dynamo"):
+        yield Row(f"a tiny study, against {names}", one, _imports(names), 0)
     for jobs in (20, 200):
-        many = timed(folder, *_TINY, f"seed=range({jobs})")
-        each = (many.seconds - one.seconds) / (jobs - 1)
-        yield Row(f"a job of {jobs}, against 0.3 s", each, 0.3, 1, True, f"{many.gigabytes:.2f} GB")
-        report = timed(SCRATCH / "report", ROOT / "train.py", "report", folder / "dots")
-        plotting = timed(
-            SCRATCH / "report", "-c", "import matplotlib.figure, scipy.special; print()"
+        many, _ = timed(folder, *_TINY, f"seed=range({jobs})")
+        each = Took((many.seconds - one.seconds) / (jobs - 1), many.gigabytes)
+        yield Row(f"a job of {jobs}, against 0.3 s", each, Took(0.3), 1)
+
+
+def report() -> Iterator[Row]:
+    from matplotlib.figure import Figure
+
+    from tachisto import load_study
+    from tachisto.report.page import write_study
+
+    def rebuild(study: Path) -> None:
+        drawing.append(0.0)
+        write_study(load_study(study))
+
+    def timed_save(*given: object, **options: object) -> None:
+        drawing[-1] += best_of(partial(save, *given, **options), rounds=1)[0].seconds
+
+    save, Figure.savefig = Figure.savefig, timed_save
+    for runs in (3, 30, 300):
+        drawing: list[float] = []
+        timed(SCRATCH / "tiny", *_TINY, "data.distortion=1,3,5", f"seed=range({runs // 3})")
+        (took,) = best_of(partial(rebuild, study := SCRATCH / "tiny/dots"), rounds=3)
+        yield Row(
+            f"report of {runs} runs, against Matplotlib's drawing", took, Took(min(drawing)), 0
         )
-        yield Row(f"the report of {jobs}, against imports", report, plotting, 0, True, "")
+        command, _ = timed(SCRATCH / "report", _TINY[0], "report", study)
+        floor = Took(_imports("matplotlib.figure, scipy.special").seconds + min(drawing))
+        yield Row("  as a command, against that and the imports", command, floor, 0)
 
 
 def loading() -> Iterator[Row]:
-    if not (data := real_data()):
-        return
     import torch
     from torchvision import datasets
     from torchvision.transforms import v2
@@ -45,53 +72,39 @@ def loading() -> Iterator[Row]:
     from tachisto.data.image_cache import load_images
     from tachisto.data.images import ImageFormat, visible_files
 
-    def ours(root: Path, sums: list[int]) -> None:
+    def ours(root: Path) -> None:
         pixels = load_images(root, visible_files(root), ImageFormat(224, 224)).pixels
-        sums.append(
-            sum(int(pixels[row : row + 16][:, 99].sum()) for row in range(0, len(pixels), 16))
-        )
+        batches = (pixels[row : row + 16] for row in range(0, len(pixels), 16))
+        sums.append(sum(int(images[:, 99].sum()) for images in batches))
 
-    def stock(root: Path, sums: list[int]) -> None:
+    def stock(root: Path) -> None:
         folder = datasets.ImageFolder(root, v2.Compose([v2.Resize((224, 224)), v2.PILToTensor()]))
         loader = torch.utils.data.DataLoader(folder, 16, num_workers=2)
         sums.append(sum(int(images[:, :, 99].sum()) for images, _ in loader))
 
     def decoded(file: Path) -> None:
         with Image.open(file) as image:
+            image.draft(None, (448, 448))
             image.resize((224, 224), Image.Resampling.BILINEAR).tobytes()
 
-    for copies in (1, 10):
-        shutil.rmtree(root := SCRATCH / "loading", ignore_errors=True)
-        for copy in range(copies):
-            shutil.copytree(data / "scenes_lazebnik", root / f"images/{copy}")
-        os.environ["TACHISTO_CACHE"] = str(root / "cache")
-        sums: list[int] = []
-        began = time.perf_counter()
-        ours(root / "images", sums)
-        cold = time.perf_counter() - began
-        warm, theirs = best_of(
-            *(partial(way, root / "images", sums) for way in (ours, stock)), rounds=2
-        )
+    def bare(root: Path) -> None:
         with ThreadPoolExecutor(threads()) as pool:
-            began = time.perf_counter()
-            list(pool.map(decoded, visible_files(root / "images")))
-            bare = time.perf_counter() - began
-        yield Row(
-            f"{1200 * copies:,} cold, against the decoder",
-            cold,
-            bare,
-            0,
-            True,
-            "Pillow, on every core",
+            list(pool.map(decoded, visible_files(root)))
+
+    scenes = real_data() / "scenes_lazebnik"
+    for name, root in (
+        ("1,200 scenes", scenes),
+        ("12,000 scenes", tenfold(scenes)),
+        ("100 photographs of 12 megapixels", photographs(100)),
+    ):
+        sums: list[int] = []
+        empty_cache()
+        warm, theirs, decoder = best_of(
+            *(partial(way, root) for way in (ours, stock, bare)), rounds=2
         )
-        for name, seconds in (("cold", cold), ("warm", warm)):
-            yield Row(
-                f"an epoch of {1200 * copies:,} files, {name}",
-                seconds,
-                theirs,
-                2,
-                len(set(sums)) == 1,
-                "",
-            )
-    del os.environ["TACHISTO_CACHE"]
-    shutil.rmtree(root)
+        cold, warm.first = Took(warm.first, warm.gigabytes), None
+        # A large JPEG is decoded at a fraction of its size, which moves a pixel by a level or so.
+        agrees = max(sums) / min(sums) < 1.001
+        yield Row(f"{name}, a first epoch", cold, theirs, 2, agrees)
+        yield Row("  against Pillow's decoding, on every core", cold, decoder, 0)
+        yield Row("  a later epoch", warm, theirs, 2, agrees)

@@ -1,92 +1,128 @@
 """What every benchmark shares."""
 
+import contextlib
 import os
 import shutil
+import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRATCH = ROOT / "outputs" / "bench"
+HEADER = f"{'':<52}{'tachisto':>10} {'baseline':>11} {'ratio':>7} target  peak GB"
 
 
-class Finished(NamedTuple):
-    seconds: float
-    last_line: str
-    gigabytes: float
+@dataclass
+class Took:
+    seconds: float = 0
+    gigabytes: float = 0
+    # Of a call's first round, before anything is warm.
+    first: float | None = None
 
 
 @dataclass
 class Row:
-    """Each side is its seconds, or a whole command, whose peak memory is then shown too."""
-
     name: str
-    ours: float | Finished
-    baseline: float | Finished
+    ours: Took
+    baseline: Took
     # 0 where the baseline is a floor, such as the bare imports.
     target: float
-    agrees: bool
-    detail: str
+    agrees: bool = True
+    detail: str = ""
 
     def __str__(self) -> str:
-        sides = self.ours, self.baseline
-        ours, baseline = (s.seconds if isinstance(s, Finished) else s for s in sides)
-        ratio = baseline / ours
+        ours, theirs = self.ours, self.baseline
+        ratio = theirs.seconds / ours.seconds
         met = "floor" if not self.target else "met" if ratio >= self.target else "MISSED"
-        memory = "/".join(f"{s.gigabytes:.1f}" for s in sides if isinstance(s, Finished))
-        figures = f"{ours:8.3f} s {baseline:9.3f} s {ratio:6.2f}× {self.target:4g}× {memory:>8}"
-        return f"{self.name:<38}{figures}  {met if self.agrees else 'DIFFERS':<7} {self.detail}"
-
-
-def best_of(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
-    """Each call's least time, taking turns so that a slow spell of the machine hits all."""
-    times = np.zeros((rounds, len(calls)))
-    for turn, index in np.ndindex(times.shape):
-        began = time.perf_counter()
-        calls[index]()
-        times[turn, index] = time.perf_counter() - began
-    return times.min(axis=0).tolist()
+        memory = "/".join(f"{side.gigabytes:.1f}" for side in (ours, theirs) if side.gigabytes)
+        cold = (
+            f"first call {theirs.first / ours.first:.1f}×; " if ours.first and theirs.first else ""
+        )
+        return (
+            f"{self.name:<52}{ours.seconds:8.3f} s {theirs.seconds:9.3f} s {ratio:6.2f}× "
+            f"{self.target:4g}× {memory:>9}  {met if self.agrees else 'DIFFERS':<7} "
+            f"{cold}{self.detail}"
+        )
 
 
 def _memory(process: psutil.Process) -> int:
-    """Forked workers share pages, which this counts once for each."""
-    try:
-        return process.memory_info().rss
-    except psutil.Error:
-        return 0
+    """With its children. Forked workers share pages, which this counts once for each."""
+    with contextlib.suppress(psutil.Error):
+        return sum(own.memory_info().rss for own in [process, *process.children(True)])
+    return 0
 
 
-def timed(folder: Path, *arguments: object, cache: Path | None = None) -> Finished:
-    """A whole Python command. Without a `cache` to keep, it has an empty one."""
+@contextlib.contextmanager
+def _measuring(process: psutil.Process) -> Iterator[Took]:
+    """Memory is sampled, since a high-water mark is inherited and cannot be reset."""
+    took, over = Took(), threading.Event()
+
+    def sample() -> None:
+        took.gigabytes = max(took.gigabytes, _memory(process) / 1e9)
+
+    def watch() -> None:
+        while not over.wait(0.1):
+            sample()
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    began = time.perf_counter()
+    yield took
+    took.seconds = time.perf_counter() - began
+    over.set()
+    watcher.join()
+    sample()
+
+
+def best_of(*calls: Callable[[], Any], rounds: int = 5) -> list[Took]:
+    """Each call's least time, taking turns so that a slow spell of the machine hits all."""
+    turns: list[list[Took]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, own in zip(calls, turns, strict=True):
+            with _measuring(psutil.Process()) as took:
+                call()
+            own.append(took)
+    return [
+        Took(
+            min(took.seconds for took in own),
+            max(took.gigabytes for took in own),
+            own[0].seconds if rounds > 1 else None,
+        )
+        for own in turns
+    ]
+
+
+def timed(folder: Path, *arguments: object) -> tuple[Took, list[str]]:
+    """A whole Python command in an emptied folder, and the lines that it printed."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    environment = os.environ | {
-        "TACHISTO_CACHE": str(cache or folder / "cache"),
-        "WANDB_MODE": "offline",
-    }
     command = [sys.executable, *map(str, arguments)]
     with (folder / "out.txt").open("w") as out, (folder / "err.txt").open("w") as err:
-        began, peak = time.perf_counter(), 0
-        with psutil.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err) as process:
-            # Sampled, since a child inherits its parent's high-water mark.
-            while process.poll() is None:
-                peak = max(peak, sum(map(_memory, [process, *process.children(True)])))
-                time.sleep(0.05)
-        seconds = time.perf_counter() - began
-    shutil.rmtree(folder / "cache", ignore_errors=True)
-    if process.returncode:
+        process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=err)
+        with _measuring(psutil.Process(process.pid)) as took:
+            status = process.wait()
+    if status:
         sys.exit((folder / "err.txt").read_text())
-    return Finished(seconds, (folder / "out.txt").read_text().splitlines()[-1], peak / 1e9)
+    return took, (folder / "out.txt").read_text().splitlines()
 
 
-def real_data() -> Path | None:
+def empty_cache() -> None:
+    """Benchmarks never touch the user's own cache."""
+    shutil.rmtree(SCRATCH / "cache", ignore_errors=True)
+    os.environ |= {"TACHISTO_CACHE": str(SCRATCH / "cache"), "WANDB_MODE": "offline"}
+
+
+class Skipped(Exception):
+    """This machine lacks what a row needs."""
+
+
+def real_data() -> Path:
     if "TACHISTO_TEST_DATA" not in os.environ:
-        print("Skipped a row: TACHISTO_TEST_DATA is not set.")
-        return None
+        raise Skipped("TACHISTO_TEST_DATA is not set")
     return Path(os.environ["TACHISTO_TEST_DATA"]).resolve()

@@ -6,7 +6,7 @@ from scipy import stats
 
 from tachisto.analysis import tuning, weber
 from tachisto.analysis.findings import Findings
-from tachisto.analysis.statistics import wilson_interval
+from tachisto.analysis.statistics import t_interval, wilson_interval
 from tachisto.analysis.tuning import Responses, TuningSums
 
 Positions = NDArray[np.intp]
@@ -152,8 +152,11 @@ class LayerProbe:
             line = stats.linregress(
                 [f["preferred"] for f in fits], [f[f"width_{axis}"] for f in fits]
             )
-            half = stats.t.ppf(0.975, len(fits) - 2) * line.stderr
-            interval = (line.slope - half, line.slope + half) if np.isfinite(half) else None
+            interval = (
+                t_interval(line.slope, line.stderr, len(fits) - 2)
+                if np.isfinite(line.stderr)
+                else None
+            )
             self.findings.add(f"weber/width_slope_{axis}", line.slope, interval)
 
     def _conclude_decoding(self) -> None:

@@ -21,14 +21,19 @@ class Estimate:
     high: float | None = None
 
 
+def t_interval(mean: float, standard_error: float, freedom: int) -> tuple[float, float]:
+    """Student's 95% interval."""
+    half_width = float(special.stdtrit(freedom, 0.975)) * standard_error
+    return mean - half_width, mean + half_width
+
+
 def estimate(values: Sequence[float]) -> Estimate:
     # Exact arithmetic, so that equal values have an sd of exactly 0 and order does not matter.
     n, mean = len(values), float(statistics.mean(values))
     if n == 1:
         return Estimate(n, mean)
     sd = statistics.stdev(values)
-    half_width = float(special.stdtrit(n - 1, 0.975)) * sd / math.sqrt(n)
-    return Estimate(n, mean, sd, mean - half_width, mean + half_width)
+    return Estimate(n, mean, sd, *t_interval(mean, sd / math.sqrt(n), n - 1))
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -52,5 +57,4 @@ def ratio_interval(groups: ArrayLike, values: ArrayLike) -> tuple[float, float] 
     if (n := len(residuals)) < 2:
         return None
     error = math.sqrt(n / (n - 1) * (residuals**2).sum()) / len(values)
-    half_width = float(special.stdtrit(n - 1, 0.975)) * error
-    return mean - half_width, mean + half_width
+    return t_interval(mean, error, n - 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from tachisto.data.boxes.readers import CocoImage
+from tachisto.data.boxes.coco import CocoImage
 from tachisto.data.tables import IMAGE_COLUMN, plain_name, read_columns
 from tachisto.data.text_files import Faults, read_json, read_text
 from tachisto.errors import InputError

@@ -22,8 +22,8 @@ CHECKPOINT = Path("checkpoints/model.ckpt")
 RESUME = Path("checkpoints/resume.ckpt")
 FINISHED, FAILED = "finished", "failed"
 
-# These say where a result goes and how it is shown; they cannot change it.
-_PRESENTATION = ("output", "study", "description", "headline", "published", "logger")
+# These say where a result goes, how it is shown and how cores are shared. They make no condition.
+_PRESENTATION = ("output", "study", "description", "headline", "published", "logger", "threads")
 # The settings that are known only once a run is built.
 DERIVED = (
     "trainer.accelerator",

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 
 from tachisto.analysis.people.comparison import OBSERVER, PEOPLE
 from tachisto.analysis.statistics import Estimate
+from tachisto.records.conditions import Condition
 from tachisto.records.files import Row
-from tachisto.records.study import Condition, Study
+from tachisto.records.study import Study
 from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, look, panels
 from tachisto.report.text import Table, number, with_interval
 

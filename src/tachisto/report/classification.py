@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 
 from tachisto.analysis.classification import confusion_matrix
 from tachisto.analysis.statistics import estimate, wilson_interval
+from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
-from tachisto.records.study import Condition, Study
-from tachisto.report.figures import Plot, add_legend, draw_estimates, panels, shorten
+from tachisto.records.study import Study
+from tachisto.report.figures import Plot, add_legend, draw_curve, panels, shorten
 from tachisto.report.text import Table, interval, number
 
 _MATRICES_A_FIGURE = 12
@@ -83,7 +84,7 @@ def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
                 for level, place in places.items()
                 if (values := [run[level] for run in runs if level in run])
             }
-            draw_estimates(ax, list(found), list(found.values()), index, condition.label, numeric)
+            draw_curve(ax, found, index, condition.label, numeric)
         if len(levels) <= 12:
             ax.set_xticks(list(places.values()), [f"{v:g}" if numeric else str(v) for v in levels])
         name = factor.replace("_", " ")

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tachisto.analysis.detection.matching import ERRORS, NEAR, OUTCOMES
 from tachisto.analysis.detection.precision import RECALLS
-from tachisto.records.study import Condition, Study
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
 from tachisto.report.figures import Plot, add_legend, look, panels, shorten
 from tachisto.report.text import MISSING, Table, number
 

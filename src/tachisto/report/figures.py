@@ -1,6 +1,5 @@
 """Figures that any study can have."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.axes import as_text
-from tachisto.records.outcome import Gallery
-from tachisto.records.study import Condition, Study, is_number
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study, is_number
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -169,32 +168,7 @@ def learning_curves(study: Study) -> Plot | None:
     return Plot("learning_curves", "Learning curves", figure, caption)
 
 
-def gallery_figure(gallery: Gallery) -> Figure:
-    """Placed by hand, since a grid of axes takes ten times as long to draw."""
-    columns, rows = gallery.columns, -(-len(gallery.captions) // gallery.columns)
-    sheet = np.asarray(gallery.sheet.convert("RGB"))
-    height, width = sheet.shape[0] // rows, sheet.shape[1] // columns
-    letters = max(width // 7, 8)
-    captions = [
-        [
-            part
-            for line in caption.splitlines()
-            for part in textwrap.wrap(line, letters, max_lines=5, placeholder="…")
-        ]
-        for caption in gallery.captions
-    ]
-    gap = 4
-    below = gap + 15 * max(map(len, captions))
-    tiles = sheet.reshape(rows, height, columns, width, 3)
-    spaced = np.pad(tiles, [(0, 0), (0, below), (0, 0), (0, gap), (0, 0)], constant_values=255)
-    picture = spaced.reshape(rows * (height + below), -1, 3)
-    dpi = 96  # a browser's, so that it shows pixel for pixel
-    figure = Figure((picture.shape[1] / dpi, picture.shape[0] / dpi), dpi)
-    ax = figure.add_axes((0, 0, 1, 1))
-    ax.set_axis_off()
-    ax.imshow(picture, interpolation="none")
-    for index, lines in enumerate(captions):
-        x = index % columns * (width + gap) + width / 2
-        y = index // columns * (height + below) + height + 2
-        ax.text(x, y, "\n".join(lines), ha="center", va="top", fontsize=8.5)
-    return figure
+def draw_curve(
+    ax: Axes, curve: dict[Any, Estimate], index: int, label: str, joined: bool = True
+) -> None:
+    draw_estimates(ax, list(curve), list(curve.values()), index, label, joined)

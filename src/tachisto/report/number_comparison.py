@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from tachisto.analysis.statistics import estimate
-from tachisto.records.study import Condition, Study
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
 from tachisto.report.figures import Plot, add_legend, draw_estimates, panels
 from tachisto.report.series import Series, all_series
 from tachisto.report.signatures import Signature, signature_table

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 
-from tachisto.analysis.statistics import Estimate
 from tachisto.analysis.weber import AXES
-from tachisto.records.study import Condition, Study
-from tachisto.report.figures import Plot, add_legend, draw_estimates, look, panels
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
+from tachisto.report.figures import Plot, add_legend, draw_curve, look, panels
 from tachisto.report.series import Series, all_series
 from tachisto.report.signatures import Signature, signature_table
 from tachisto.report.text import Table
@@ -86,17 +85,11 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
         yield _decoding(decoded)
 
 
-def _draw(
-    ax: Axes, curve: dict[float, Estimate], index: int, label: str, joined: bool = True
-) -> None:
-    draw_estimates(ax, list(curve), list(curve.values()), index, label, joined)
-
-
 def _shares(series: list[Series]) -> Plot:
     figure, axes = panels(2)
     for ax, rule in zip(axes, ("correlation", "anova"), strict=True):
         for index, one in enumerate(series):
-            _draw(
+            draw_curve(
                 ax, one.curve("shares", "images_per_cell", "selected", rule=rule), index, one.label
             )
             shuffled = one.curve("shares", "images_per_cell", "shuffled", rule=rule)
@@ -149,7 +142,7 @@ def _weber(series: list[Series]) -> Plot:
         by_axis = {
             i + index / 12: e for i, a in enumerate(AXES) if (e := one.estimate(f"weber/r2_{a}"))
         }
-        _draw(fits, by_axis, index, one.label, joined=False)
+        draw_curve(fits, by_axis, index, one.label, joined=False)
         # Summed over seeds, since a number that no unit prefers has no row in that seed.
         first = one.runs[0].details["numbers"][0]
         units = {
@@ -179,7 +172,7 @@ def _connectedness(series: list[Series]) -> Plot:
         for index, (column, label) in enumerate(
             [("joined", "lines join pairs"), ("free", "lines join nothing")]
         ):
-            _draw(ax, one.curve("connectedness", "lines", column), index, label)
+            draw_curve(ax, one.curve("connectedness", "lines", column), index, label)
         ax.axhline(14, color="grey", lw=0.8)
         ax.set(title=one.title, xlabel="lines among 14 dots", ylabel="represented number")
     add_legend(figure, axes)
@@ -227,7 +220,7 @@ def _decoding(series: list[Series]) -> Plot:
             [("selected", "selected units"), ("random", "as many random units")]
         ):
             errors = one.curve("decoding", "set", kind)
-            _draw(
+            draw_curve(
                 ax,
                 {i + index / 6: e for i, e in enumerate(errors.values())},
                 index,

@@ -13,12 +13,12 @@ import jinja2
 import matplotlib
 import yaml
 
-from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
 from tachisto.records.run import without_identifiers
-from tachisto.records.study import Condition, Study
-from tachisto.report import text
-from tachisto.report.figures import STYLE, Plot, axis_plot, gallery_figure, learning_curves
+from tachisto.records.study import Study
+from tachisto.report import overview
+from tachisto.report.figures import STYLE, Plot, axis_plot, learning_curves
+from tachisto.report.galleries import gallery_plots
 from tachisto.report.summaries import as_latex, as_markdown
 from tachisto.report.text import Table
 
@@ -50,7 +50,7 @@ def write_study(study: Study) -> Report:
     """Everything outside `runs/`, from the stored runs alone."""
     study.folder.mkdir(parents=True, exist_ok=True)
     study.write_tables()
-    summary = text.summary_table(study, study.headline)
+    summary = overview.summary_table(study, study.headline)
     write_whole(study.folder / "summary.md", as_markdown(summary))
     write_whole(study.folder / "summary.tex", as_latex(summary))
     return _write_page(study)
@@ -88,46 +88,22 @@ def _write_page(study: Study) -> Report:
 
 def _sections(study: Study) -> Iterator[Table | Plot | None]:
     finished = [condition for condition in study.conditions if condition.runs]
-    yield from _galleries(study, finished, opening=True)
-    yield from text.fact_tables(finished)
-    yield text.summary_table(study, study.headline)
-    yield text.published_table(study)
+    yield from gallery_plots(finished, opening=True)
+    yield from overview.fact_tables(finished)
+    yield overview.summary_table(study, study.headline)
+    yield overview.published_table(study)
     if study.headline:
         yield from (axis_plot(study, axis, study.headline[:6]) for axis in study.axes)
-    yield text.differences_table(study)
+    yield overview.differences_table(study)
     yield learning_curves(study)
     for kind in _KINDS:
         if conditions := [c for c in finished if c.runs[0].result["kind"] == kind]:
             yield from import_module(f"tachisto.report.{kind}").sections(study, conditions)
-    yield from _galleries(study, finished, opening=False)
-    every_metric = text.summary_table(study, study.metrics, "Every metric")
+    yield from gallery_plots(finished, opening=False)
+    every_metric = overview.summary_table(study, study.metrics, "Every metric")
     every_metric.folded = True
     yield every_metric
-    yield text.runs_table(study)
-
-
-def _galleries(study: Study, conditions: list[Condition], opening: bool) -> Iterator[Plot]:
-    """Each condition's first seed, with a sheet that several conditions share shown once."""
-    stored = []
-    for condition in conditions:
-        run = condition.runs[0]
-        first = run.details.get("opening", [])
-        names = [name for name in run.result["galleries"] if (name in first) == opening]
-        stored.append((condition, {name: run.gallery(name) for name in names}))
-    for name in dict.fromkeys(name for _, galleries in stored for name in galleries):
-        sharing: dict[str, list[int]] = {}
-        for index, (_, galleries) in enumerate(stored):
-            if gallery := galleries.get(name):
-                key = fingerprint(gallery.sheet.tobytes(), gallery.captions)
-                sharing.setdefault(key, []).append(index)
-        for indices in sharing.values():
-            condition, galleries = stored[indices[0]]
-            run, gallery = condition.runs[0], galleries[name]
-            labels = "; ".join(stored[index][0].label for index in indices)
-            caption = f"{labels}; " * (len(indices) < len(conditions)) + f"seed {run.seed}"
-            file = name + f"_{indices[0] + 1}" * (len(sharing) > 1)
-            private = run.details.get("private", True)
-            yield Plot(file, gallery.title, gallery_figure(gallery), caption, private)
+    yield overview.runs_table(study)
 
 
 def _save(plot: Plot, folder: Path) -> SavedFigure:

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scipy import special
-
-from tachisto.analysis.statistics import Estimate, estimate
-from tachisto.records.study import Condition, Study
-from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, panels
+from tachisto.analysis.statistics import Estimate, estimate, t_interval
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
+from tachisto.report.figures import BLACK, Plot, add_legend, draw_curve, draw_estimates, panels
 from tachisto.report.text import MISSING, Table, number, with_interval
 from tachisto.settings import PATTERN_TYPES
 
@@ -56,9 +55,8 @@ def _plots(observers: Observers, trainings: list[str]) -> Iterator[Plot]:
     for training, ax, trial_ax in zip(trainings, type_axes, trial_axes, strict=True):
         if training in HU_NOSOFSKY:
             n, means, errors = HU_NOSOFSKY[training]
-            t = float(special.stdtrit(n - 1, 0.975))
             people = [
-                Estimate(n, m, None, m - t * e, m + t * e)
+                Estimate(n, m, None, *t_interval(m, e, n - 1))
                 for m, e in zip(means, errors, strict=True)
             ]
             draw_estimates(ax, PATTERN_TYPES, people, BLACK, "people")
@@ -67,7 +65,7 @@ def _plots(observers: Observers, trainings: list[str]) -> Iterator[Plot]:
                 found = [condition.estimate(f"test/accuracy_{kind}") for kind in PATTERN_TYPES]
                 draw_estimates(ax, PATTERN_TYPES, list(filter(None, found)), index, label)
                 curve = condition.curve("learning", "trial", "accuracy")
-                draw_estimates(trial_ax, list(curve), list(curve.values()), index, label)
+                draw_curve(trial_ax, curve, index, label)
         for one, x in ((ax, "pattern type"), (trial_ax, "training trial")):
             one.set(title=f"training: {training}", xlabel=x, ylabel="accuracy", ylim=(0.2, 1.03))
     add_legend(by_type, type_axes)

@@ -8,8 +8,9 @@ from tachisto.analysis.captions.scores import (
     percentile_intervals,
     resampled_scores,
 )
+from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
-from tachisto.records.study import Condition, Study
+from tachisto.records.study import Study
 from tachisto.report.figures import Plot
 from tachisto.report.text import MISSING, Table, interval, number
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from tachisto.records.study import Condition, Study
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
 from tachisto.report import detection
-from tachisto.report.figures import Plot, add_legend, draw_estimates, panels
+from tachisto.report.figures import Plot, add_legend, draw_curve, panels
 from tachisto.report.text import Table, number
 
 _MEASURES = {
@@ -27,7 +28,7 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
         for index, condition in enumerate(conditions):
             curves = [condition.curve("variations", "level", m, factor=factor) for m in _MEASURES]
             for ax, curve in zip(axes, curves, strict=True):
-                draw_estimates(ax, list(curve), list(curve.values()), index, condition.label)
+                draw_curve(ax, curve, index, condition.label)
             for level in sorted({level for curve in curves for level in curve}):
                 levels[level] = ["no", "yes"][int(level)] if factor == "overlap" else f"{level:g}"
                 means = (curve[level].mean if level in curve else None for curve in curves)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tachisto.analysis.statistics import Estimate
+from tachisto.records.conditions import Condition
 from tachisto.records.files import Row
 from tachisto.records.run import Run
-from tachisto.records.study import Condition, Study
+from tachisto.records.study import Study
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from tachisto.errors import InputError
 from tachisto.records.run import Run
 from tachisto.records.study import Study
 from tachisto.runs.catalogue import Catalogue
-from tachisto.runs.plan import Job, checked_config, plan
+from tachisto.runs.checks import checked_config
+from tachisto.runs.plan import Job, plan
 from tachisto.runs.process import keeping_freed_memory
 from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.sweep import Sweep

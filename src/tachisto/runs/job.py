@@ -1,24 +1,19 @@
 """One run, from its config to its record."""
 
-import re
-import shutil
 import time
 import traceback
-from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import FileLock
 
 from tachisto.errors import InputError, is_disk_full
-from tachisto.fingerprints import fingerprint
-from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
 from tachisto.records.outcome import Outcome
-from tachisto.records.run import CHECKPOINT, RESULT, RESUME, Run, condition_file
-from tachisto.records.study import study_lock
+from tachisto.records.run import CHECKPOINT, RESUME, Run
 from tachisto.report.mirror import Mirror
 from tachisto.runs.build import assemble
+from tachisto.runs.folders import claim_folder, finished_run
 from tachisto.runs.plan import Job
 from tachisto.runs.progress import Progress
 from tachisto.runs.provenance import bare_provenance, provenance
@@ -53,9 +48,9 @@ def _run_job(job: Job, mirror: Mirror, strict: bool, quiet: bool) -> tuple[Run, 
         made_with = provenance(config, task.model, data, trainer)
     except Exception as error:
         problem, made_with = _unless_fatal(error, strict), bare_provenance()
-    folder, group = _claim_folder(job, made_with)
+    folder, group = claim_folder(job, made_with)
     with FileLock(folder / ".lock"):
-        if earlier := _finished_run(folder):
+        if earlier := finished_run(folder):
             mirror.catch_up(earlier, group)
             return earlier, True
         with mirror.job(folder, config, job.choices, group) as live:
@@ -87,7 +82,7 @@ def _run_job(job: Job, mirror: Mirror, strict: bool, quiet: bool) -> tuple[Run, 
 def record_loss(job: Job, error: Exception) -> Run:
     """For a job whose process died without a word."""
     made_with = bare_provenance() | {"seconds": 0}
-    folder, _ = _claim_folder(job, made_with)
+    folder, _ = claim_folder(job, made_with)
     write_whole(folder / "error.txt", str(error))
     return Run.store(folder, _about(job, made_with), error)
 
@@ -101,50 +96,3 @@ def _unless_fatal(error: Exception, strict: bool) -> Exception:
 def _about(job: Job, made_with: dict[str, Any]) -> dict[str, Any]:
     command = {"choices": job.choices, "overrides": job.overrides, "swept": job.swept}
     return {"config": job.config, "command": command, "provenance": made_with}
-
-
-def _finished_run(folder: Path) -> Run | None:
-    # What a killed process was writing.
-    for partial in folder.glob("**/.*.partial"):
-        partial.unlink()
-    if not (folder / RESULT).exists():
-        return None
-    try:
-        run = Run.load(folder)
-    except InputError:
-        (folder / RESULT).rename(folder / f"damaged-{time.time_ns()}.json")
-        return None
-    return run if run.finished else None
-
-
-def _slug(job: Job) -> str:
-    words = [
-        f"{key.rpartition('.')[2]}-{short_text(job.overrides[key])}"
-        for key in job.swept
-        if key not in ("seed", "data.responses")
-    ]
-    return re.sub(r"[^A-Za-z0-9._-]+", "-", "_".join(words))[:60]
-
-
-def _identify(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
-    """Its condition's file, and the run's hash."""
-    group = condition_file(job.study_folder, job.config, made_with)
-    return group, fingerprint(group.name, job.config["seed"], made_with["fingerprints"])[:12]
-
-
-def _claim_folder(job: Job, made_with: dict[str, Any]) -> tuple[Path, str]:
-    """The run's folder and its condition's name, whichever command named them first."""
-    (group, identity), (_, unbuilt) = (_identify(job, m) for m in (made_with, bare_provenance()))
-    runs = job.study_folder / "runs"
-    name = "_".join(filter(None, [_slug(job), f"seed-{job.config['seed']}-{identity}"]))
-    with study_lock(job.study_folder):
-        known = {folder.name.rpartition("-")[2]: folder for folder in runs.iterdir()}
-        if identity != unbuilt and unbuilt in known:
-            # It held only the news that this job could not be built, and now it can.
-            shutil.rmtree(known[unbuilt])
-        folder = known.get(identity, runs / name)
-        folder.mkdir(exist_ok=True)
-        if not group.exists():
-            group.parent.mkdir(exist_ok=True)
-            write_whole(group, f"{_slug(job) or job.config['study']}-{group.name[:6]}")
-        return folder, group.read_text(encoding="utf-8")

@@ -9,8 +9,8 @@ from tachisto.records.axes import as_text
 from tachisto.records.run import Run
 from tachisto.records.study import Study, load_study, study_lock
 from tachisto.report.mirror import Mirror, in_a_sweep_agent
+from tachisto.report.overview import summary_text
 from tachisto.report.page import write_study
-from tachisto.report.text import summary_text
 from tachisto.runs.build import assemble, forget_built
 from tachisto.runs.job import run_job
 from tachisto.runs.launch import is_remote, launch, needs_launching

@@ -83,8 +83,8 @@ def _report(program: str, arguments: list[str]) -> int:
     )
     flags = parser.parse_args(arguments)
     from tachisto.records.study import compare_studies, load_study, study_lock
+    from tachisto.report.overview import summary_text
     from tachisto.report.page import write_study
-    from tachisto.report.text import summary_text
 
     if len(flags.studies) == 1 and not flags.into:
         study = load_study(flags.studies[0])

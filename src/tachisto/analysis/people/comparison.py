@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from tachisto.analysis.statistics import Estimate, estimate
+from tachisto.analysis.statistics import Estimate, estimate, t_interval
 
 # The prefixes of their metrics.
 PEOPLE, OBSERVER = "people", "test"
@@ -61,6 +60,6 @@ def jackknife(
         found[name] = Estimate(len(names), value)
         if partial and all(name in one for one in partial):
             error = math.sqrt((len(names) - 1) * np.var([one[name] for one in partial]))
-            half_width = float(special.stdtrit(len(names) - 1, 0.975)) * error
-            found[name] = Estimate(len(names), value, None, value - half_width, value + half_width)
+            ends = t_interval(value, error, len(names) - 1)
+            found[name] = Estimate(len(names), value, None, *ends)
     return found

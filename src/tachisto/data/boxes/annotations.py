@@ -1,6 +1,7 @@
 """What the reader of every format fills in, and the checks that they share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -168,3 +169,20 @@ class Annotations:
                     "its name with data.rename={old:new}, or score only some classes, as with "
                     "data.classes=[car]."
                 )
+
+
+@contextmanager
+def noting_faults(place: Place, into: Annotations) -> Iterator[None]:
+    try:
+        yield
+    except InputError as fault:
+        into.faults.add(place(), fault)
+
+
+def line_of(file: Path, number: int | None) -> Place:
+    return lambda: f"{file}, line {number}"
+
+
+def from_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
+    # Rounded, so that corners and sides that were written from one box give that box.
+    return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]

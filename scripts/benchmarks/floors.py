@@ -1,0 +1,66 @@
+"""How much of a network's time is spent inside torch's convolutions and matrix products."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from benchmarks.inputs import ALEXNET
+from benchmarks.timing import Row, Took, best_of, real_data
+from tachisto.runs.process import keeping_freed_memory
+
+_PRODUCTS = ("convolution", "::mm", "::bmm", "::addmm", "attention")
+
+
+def _against_its_products(name: str, call: Callable[[], Any], repeats: int) -> Row:
+    import torch
+
+    with keeping_freed_memory():
+        best_of(call, rounds=3)  # The heap grows over the first few.
+        with torch.profiler.profile() as profile:
+            (whole,) = best_of(lambda: [call() for _ in range(repeats)], rounds=1)
+    own = [e for e in profile.key_averages() if e.key.startswith("aten")]
+    inside = sum(e.self_cpu_time_total for e in own if any(w in e.key for w in _PRODUCTS)) / 1e6
+    whole.seconds /= repeats
+    return Row(f"{name}, against its products", whole, Took(inside / repeats), 0)
+
+
+def steps() -> Iterator[Row]:
+    import torch
+
+    from tachisto import models
+    from tachisto.models.classifier import to_unit_range
+
+    def step(network: Any, adam: Any, images: torch.Tensor) -> None:
+        adam.zero_grad()
+        network(to_unit_range(images)).logsumexp(dim=1).mean().backward()
+        adam.step()
+
+    for name, make, batch, repeats in (
+        ("dot_net", models.DotNet, 128, 50),
+        ("tutorial_net", models.TutorialNet, 16, 20),
+        ("face_net", models.FaceNet, 32, 50),
+        ("scene_net", models.SceneNet, 16, 1),
+        ("alexnet", partial(models.Torchvision, "alexnet", "random", 227, cut="fc6"), 16, 5),
+        ("mobilenet", partial(models.Timm, "mobilenetv3_large_100", "random"), 32, 3),
+    ):
+        network = models.Classifier(encoder := make(), 8)
+        adam = torch.optim.Adam(network.parameters(), 1e-6, fused=True)
+        images = torch.randint(256, (batch, *encoder.size, encoder.channels), dtype=torch.uint8)
+        yield _against_its_products(
+            f"a step of {name}", partial(step, network, adam, images), repeats
+        )
+
+
+def passes() -> Iterator[Row]:
+    import torch
+
+    from tachisto.models import HuggingFaceDetector, Torchvision
+
+    alexnet = Torchvision("alexnet", real_data() / ALEXNET, layers=["pool5"], freeze="all")
+    photograph = torch.randint(256, (1, 480, 640, 3), dtype=torch.uint8)
+    calls = {
+        "32 arrays through AlexNet": partial(alexnet.responses, torch.rand(32, 1, 224, 224)),
+        "a photograph through DETR": partial(HuggingFaceDetector(), photograph),
+    }
+    for name, call in calls.items():
+        yield _against_its_products(name, torch.inference_mode()(call), 4)
