@@ -17,7 +17,7 @@ from tachisto import InputError
 from tachisto.analysis.people.choice_rule import Rule, fit_rule, held_out_rules
 from tachisto.analysis.people.sessions import error_consistency
 from tachisto.data import RecordedSessions
-from tachisto.models import ExemplarModel, PatternNet, Pixels, PrototypeModel
+from tachisto.models import ExemplarModel, PatternNet, Pixels, PrototypeModel, Torchvision
 from tachisto.models.learners import OwnNetworks, ReadOut, _pictures
 from tachisto.report.prototype import HU_NOSOFSKY
 from tachisto.settings import PATTERN_TYPES, TRAINING
@@ -217,3 +217,11 @@ def test_more_seeds_on_the_same_people_never_narrow_an_interval(command, tmp_pat
     for metric in ("people/accuracy", "test/log_likelihood"):
         one, three = (float(r[f"{metric}_ci_high"]) - float(r[f"{metric}_ci_low"]) for r in rows)
         assert three > 0.8 * one
+
+
+def test_a_colour_network_with_wide_layers_can_learn_side_by_side():
+    observer = OwnNetworks(Torchvision("resnet18", "random", 224, cut="layer3"), 3)
+    taught = torch.eye(3).repeat(2, 1, 1)
+    taught[:, 2] = 0
+    evidence = observer(torch.rand(2, 3, 9, 2) * 40, taught, torch.tensor([1e-3]))
+    assert evidence.shape == (1, 2, 3, 3) and evidence.isfinite().all()

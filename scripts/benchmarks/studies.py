@@ -19,8 +19,8 @@ def _at(size: str, *values: Any) -> Any:
 def _dots(experiment: str, network: str, images: int, epochs: int, seeds: int) -> Contest:
     arguments = [
         *(f"+experiment={experiment}", f"seed=range({seeds})", f"trainer.max_epochs={epochs}"),
-        *("data.train_per_class=null", f"data.train_images={images}", "data.val_per_class=0"),
-        *("data.test_per_class=null", "data.test_images=1600", "data.distortion=7.7"),
+        *("data.train_per_class=null", f"+data.train_images={images}", "data.val_per_class=0"),
+        *("data.test_per_class=null", "+data.test_images=1600", "data.distortion=7.7"),
     ]
     batch = {"dots": 128, "dots_distortion": 32, "dots_tutorial": 16}[experiment]
     stock = ["stock_dots.py", network, images, batch, epochs, seeds]

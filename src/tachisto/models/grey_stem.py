@@ -38,6 +38,7 @@ def use_grey_stem(body: nn.Module, calls: dict[str, Call]) -> None:
         if (
             type(module) is nn.Conv2d
             and call.input is images
+            and module.in_channels > 1
             and (module.groups, module.padding_mode) == (1, "zeros")
             and min(module.kernel_size) >= _NARROWEST
         ):

@@ -81,8 +81,7 @@ class Network(Encoder):
         calls = self._dry_run()
         names = LayerNames(body, calls, textbook)
         self.layer_names = names.choices()
-        if self.channels_last and self.channels > 1:
-            use_grey_stem(body, calls)
+        use_grey_stem(body, calls)
         self._read = {str(layer): names.find(layer) for layer in layers or ()}
         surplus: set[str] = set()
         if weights not in ("default", "random"):
@@ -222,7 +221,7 @@ class Network(Encoder):
         images = self.conform(images)
         normalised = torch.addcmul(self.offset, images, self.gain)
         normalised = normalised.contiguous(memory_format=self._layout)
-        if images.shape[1] < self.channels:
+        if self.channels_last and images.shape[1] < self.channels:
             mark_as_grey(normalised, images, self.gain, self.offset)
         return normalised
 

@@ -147,7 +147,8 @@ class WinogradConv2d(nn.Conv2d):
     def _kept_kernels(self) -> Tensor | None:
         """A frozen layer's kernels are transformed once, and again if its weights are replaced."""
         weight = self.weight
-        if weight.requires_grad or weight.is_inference():
+        # Under `functional_call` it is no parameter, and differs from call to call.
+        if not isinstance(weight, nn.Parameter) or weight.requires_grad or weight.is_inference():
             return None
         # A few values too, since a change through `.data` leaves the version as it is.
         state = weight.data_ptr(), weight._version, weight[0, 0].tolist()

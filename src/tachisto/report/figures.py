@@ -1,8 +1,9 @@
 """Figures that any study can have."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,14 +35,29 @@ STYLE: dict[Any, Any] = {
 }
 
 
+class Drawn(NamedTuple):
+    png: bytes
+    svg: bytes
+
+
 @dataclass
 class Plot:
     name: str  # of its files
     title: str
-    figure: Figure
+    figure: Figure | Drawn
     caption: str = ""
     # Whether it shows the user's own images.
     private: bool = False
+
+    def draw(self) -> Drawn:
+        if isinstance(self.figure, Drawn):
+            return self.figure
+        png, svg = io.BytesIO(), io.BytesIO()
+        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
+        # The layout is settled now, and working it out is half of the cost of drawing.
+        self.figure.set_layout_engine(None)
+        self.figure.savefig(svg, format="svg", metadata={"Date": None})
+        return Drawn(png.getvalue(), svg.getvalue())
 
 
 def look(index: int, size: int = 5) -> dict[str, Any]:

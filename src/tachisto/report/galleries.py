@@ -1,46 +1,70 @@
 """The report's sheets of pictures."""
 
+import base64
+import io
+import re
 import textwrap
 from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 
 from tachisto.fingerprints import fingerprint
 from tachisto.records.conditions import Condition
 from tachisto.records.outcome import Gallery
-from tachisto.report.figures import Plot
+from tachisto.report.figures import Drawn, Plot
+
+_FONT, _FONT_PIXELS, _LINE_PIXELS = "DejaVu Sans", 11, 15
+_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def gallery_figure(gallery: Gallery) -> Figure:
-    """Placed by hand, since a grid of axes takes ten times as long to draw."""
+def draw_gallery(gallery: Gallery) -> Drawn:
+    """Pixel for pixel and without Matplotlib, which takes several times as long over an image."""
     columns, rows = gallery.columns, -(-len(gallery.captions) // gallery.columns)
-    sheet = np.asarray(gallery.sheet.convert("RGB"))
+    sheet = np.asarray(gallery.sheet)
     height, width = sheet.shape[0] // rows, sheet.shape[1] // columns
     letters = max(width // 7, 8)
     captions = [
         [
             part
             for line in caption.splitlines()
-            for part in textwrap.wrap(line, letters, max_lines=5, placeholder="…")
+            for part in textwrap.wrap(
+                _NOT_IN_XML.sub(" ", line), letters, max_lines=5, placeholder="…"
+            )
         ]
         for caption in gallery.captions
     ]
     gap = 4
-    below = gap + 15 * max(map(len, captions))
-    tiles = sheet.reshape(rows, height, columns, width, 3)
+    below = gap + _LINE_PIXELS * max(map(len, captions))
+    tiles = sheet.reshape(rows, height, columns, width, -1)
     spaced = np.pad(tiles, [(0, 0), (0, below), (0, 0), (0, gap), (0, 0)], constant_values=255)
-    picture = spaced.reshape(rows * (height + below), -1, 3)
-    dpi = 96  # a browser's, so that it shows pixel for pixel
-    figure = Figure((picture.shape[1] / dpi, picture.shape[0] / dpi), dpi)
-    ax = figure.add_axes((0, 0, 1, 1))
-    ax.set_axis_off()
-    ax.imshow(picture, interpolation="none")
+    picture = Image.fromarray(spaced.reshape(rows * (height + below), -1, *sheet.shape[2:]))
+    size = {"width": str(picture.width), "height": str(picture.height)}
+    svg = Element(
+        "svg",
+        size,
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox="0 0 {width} {height}".format(**size),
+    )
+    svg.set("xmlns:xlink", "http://www.w3.org/1999/xlink")
+    svg.set("style", f"font: {_FONT_PIXELS}px '{_FONT}', sans-serif; text-anchor: middle")
+    embedded = f"data:image/png;base64,{base64.b64encode(_png(picture)).decode()}"
+    SubElement(svg, "image", size | {"xlink:href": embedded})
+    pen, font = ImageDraw.Draw(picture), ImageFont.truetype(findfont(_FONT), _FONT_PIXELS)
     for index, lines in enumerate(captions):
-        x = index % columns * (width + gap) + width / 2
-        y = index // columns * (height + below) + height + 2
-        ax.text(x, y, "\n".join(lines), ha="center", va="top", fontsize=8.5)
-    return figure
+        x = index % columns * (width + gap) + width // 2
+        for number, line in enumerate(lines, start=1):
+            y = index // columns * (height + below) + height + number * _LINE_PIXELS - 2
+            pen.text((x, y), line, "black", font, anchor="ms")
+            SubElement(svg, "text", x=str(x), y=str(y)).text = line
+    return Drawn(_png(picture), tostring(svg))
+
+
+def _png(picture: Image.Image) -> bytes:
+    picture.save(buffer := io.BytesIO(), "png", compress_level=1)
+    return buffer.getvalue()
 
 
 def gallery_plots(conditions: list[Condition], opening: bool) -> Iterator[Plot]:
@@ -64,4 +88,4 @@ def gallery_plots(conditions: list[Condition], opening: bool) -> Iterator[Plot]:
             caption = f"{labels}; " * (len(indices) < len(conditions)) + f"seed {run.seed}"
             file = name + f"_{indices[0] + 1}" * (len(sharing) > 1)
             private = run.details.get("private", True)
-            yield Plot(file, gallery.title, gallery_figure(gallery), caption, private)
+            yield Plot(file, gallery.title, draw_gallery(gallery), caption, private)

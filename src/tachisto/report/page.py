@@ -1,7 +1,6 @@
 """Writes report.html, one self-contained page, and its figures as SVG and PNG."""
 
 import base64
-import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -108,14 +107,10 @@ def _sections(study: Study) -> Iterator[Table | Plot | None]:
 
 def _save(plot: Plot, folder: Path) -> SavedFigure:
     name = re.sub(r"\W+", "_", plot.name)
-    png, svg = io.BytesIO(), io.BytesIO()
-    plot.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
-    # The layout is settled now, and working it out is half of the cost of drawing.
-    plot.figure.set_layout_engine(None)
-    plot.figure.savefig(svg, format="svg", metadata={"Date": None})
-    write_whole(folder / f"{name}.png", png.getvalue())
-    write_whole(folder / f"{name}.svg", svg.getvalue())
-    encoded = base64.b64encode(svg.getvalue()).decode()
+    png, svg = plot.draw()
+    write_whole(folder / f"{name}.png", png)
+    write_whole(folder / f"{name}.svg", svg)
+    encoded = base64.b64encode(svg).decode()
     return SavedFigure(plot.title, plot.caption, folder / f"{name}.png", plot.private, encoded)
 
 
