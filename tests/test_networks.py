@@ -296,9 +296,9 @@ def test_he_normal_weights_and_zero_biases():
     assert not layer.bias.any()
 
 
-@pytest.mark.parametrize("name", ["alexnet", "resnet18"])
-def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(name):
-    model, grey = Torchvision(name, "random", 67).eval(), noise(67)[:, :1]
+@pytest.mark.parametrize(("name", "cut"), [("alexnet", "relu1"), ("resnet18", "bn1")])
+def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(name, cut):
+    model, grey = Torchvision(name, "random", 67, cut=cut), noise(67)[:, :1]
     (stem,) = (layer for layer in model.modules() if isinstance(layer, GreyStem))
     features = model(grey), model(grey.repeat(1, 3, 1, 1))
     assert_close(*features)

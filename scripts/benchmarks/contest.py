@@ -49,8 +49,8 @@ class Contest:
 
     def rows(self, name: str, size: str) -> Iterator[Row]:
         command, python, answer = self.stock_side()
-        # In Python, and warm. Long jobs take each interface and each state of the cache once.
-        ways = [(False, False), (True, self.caches)]
+        # Whether in Python, and whether warm. Long jobs are not run in all four ways.
+        ways = [(False, False)] + [(True, self.caches)] * (size != "usual")
         if size == "small" and self.caches:
             ways += [(True, False), (False, True)]
         for in_python, warm in ways:

@@ -21,7 +21,7 @@ def stimuli(single: bool) -> Iterator[Row]:
 
     for count in (1_600, 16_000, 160_000) if single else (160, 1_600, 16_000):
         calls = partial(make, count), partial(loop, CATEGORIES, count, 0)
-        ours, theirs = best_of(*calls, rounds=3)
+        ours, theirs = best_of(*calls, rounds=2)
         lit = [call().mean(axis=(1, 2), dtype=np.float32) for call in calls]
         agrees = stats.ks_2samp(*lit).pvalue > 0.001
         detail = f"{count / ours.seconds:,.0f} against {count / theirs.seconds:,.0f} a second"

@@ -1,5 +1,6 @@
 """What every study pays: start-up, a job's overhead, loading a folder, the report."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -49,7 +50,9 @@ def report() -> Iterator[Row]:
         write_study(load_study(study))
 
     def timed_save(*given: object, **options: object) -> None:
-        drawing[-1] += best_of(partial(save, *given, **options), rounds=1)[0].seconds
+        began = time.perf_counter()
+        save(*given, **options)
+        drawing[-1] += time.perf_counter() - began
 
     save, Figure.savefig = Figure.savefig, timed_save
     for runs in (3, 30, 300):

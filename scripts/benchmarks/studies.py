@@ -45,7 +45,7 @@ def dots_against_the_tutorial(seeds: int = 1) -> Contest:
 
 def seeds(size: str) -> Contest:
     """Many short trainings of a small network, which run side by side."""
-    return _dots("dots_distortion", "dot_net", 3000, 5, _at(size, 2, 21, 210))
+    return _dots("dots_distortion", "dot_net", 3000, 5, _at(size, 2, 8, 80))
 
 
 def tutorial(size: str) -> Contest:
@@ -100,7 +100,7 @@ def classify(size: str) -> Contest:
 
 
 def faces(size: str) -> Contest:
-    counts = _at(size, (10, 6, 6, 1), (53, 6, 6, 10), (530, 60, 6, 1))
+    counts = _at(size, (10, 6, 6, 1), (53, 6, 6, 4), (530, 60, 6, 1))
     return _folder(size, ["+experiment=faces", "augment=none"], "face_net", *counts)
 
 

@@ -68,7 +68,9 @@ def _measuring(process: psutil.Process) -> Iterator[Took]:
         took.gigabytes = max(took.gigabytes, _memory(process) / 1e9)
 
     def watch() -> None:
-        while not over.wait(0.1):
+        # Ever more seldom: each look takes a core from torch, whose other threads then wait.
+        pause = 0.2
+        while not over.wait(pause := min(1.2 * pause, 3)):
             sample()
 
     (watcher := threading.Thread(target=watch, daemon=True)).start()
