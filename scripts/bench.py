@@ -34,6 +34,8 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
 
 
 def show(name: str, size: str) -> None:
+    # Or a baseline's DataLoader would inherit "spawn", and each worker would import torch.
+    multiprocessing.set_start_method(None, force=True)
     empty_cache()
     try:
         for row in STUDIES[name](size).rows(name, size) if size else PARTS[name]():

@@ -50,6 +50,9 @@ class Recipe(lightning.LightningModule):
     def __init__(self, name: str, classes: int) -> None:
         super().__init__()
         self.body, self.head = make_network(name, classes)
+        if not name.endswith("_net"):  # as tachisto starts a pretrained network's new layer
+            for parameter in self.head.parameters():
+                nn.init.zeros_(parameter)
         self.rates = {"mobilenet": (5e-4, 3e-3), "face_net": (3e-3, 1e-3)}.get(name)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ def hog() -> Iterator[Row]:
             f"HOG of {count}, {size} px, {cell} px cells",
             ours,
             theirs,
-            10,
+            10 if count > 32 else 2,
             error.mean() < 1e-5,
             detail,
         )
