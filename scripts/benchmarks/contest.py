@@ -74,13 +74,13 @@ def same_accuracy(runs: list[Run], theirs: list[float]) -> tuple[bool, str]:
     return bool(agrees), f"accuracy {np.mean(ours):.4f} against {np.mean(theirs):.4f}"
 
 
-def same_metrics(tolerance: float) -> Judge:
+def same_metrics(rtol: float = 0, atol: float = 0) -> Judge:
     """For a script that prints its metrics by name; a list of them if there are several runs."""
 
     def judge(runs: list[Run], theirs: Any) -> tuple[bool, str]:
         each = zip(runs, theirs if isinstance(theirs, list) else [theirs], strict=True)
         pairs = [(run.metrics[name], value) for run, own in each for name, value in own.items()]
-        agrees = np.allclose(*zip(*pairs, strict=True), rtol=tolerance, atol=tolerance / 4)
+        agrees = np.allclose(*zip(*pairs, strict=True), rtol=rtol, atol=atol)
         return agrees, ", ".join(f"{ours:.4g} against {value:.4g}" for ours, value in pairs)
 
     return judge

@@ -107,7 +107,7 @@ def loading() -> Iterator[Row]:
         )
         cold, warm.first = Took(warm.first, warm.gigabytes), None
         # A large JPEG is decoded at a fraction of its size, which moves a pixel by a level or so.
-        agrees = max(sums) / min(sums) < 1.001
+        agrees = max(sums) / min(sums) < 1.001 if "megapixels" in name else len(set(sums)) == 1
         yield Row(f"{name}, a first epoch", cold, theirs, 2, agrees)
         yield Row("  against Pillow's decoding, on every core", cold, decoder, 0)
         yield Row("  a later epoch", warm, theirs, 2, agrees)

@@ -108,7 +108,9 @@ def faces_lighting(size: str) -> Contest:
     root, models = real_data() / "CroppedYale", ["raw_pixels", "eigenfaces", "tan_triggs"]
     root, models = tenfold(root) if size == "large" else root, models[: 1 if size == "small" else 3]
     arguments = ["+experiment=faces_lighting", f"data.root={root}", f"model={','.join(models)}"]
-    return Contest([*arguments, "seed=0"], ["stock_faces.py", root, *models], same_metrics(0.02))
+    return Contest(
+        [*arguments, "seed=0"], ["stock_faces.py", root, *models], same_metrics(atol=0.01)
+    )
 
 
 def probe(size: str) -> Contest:
@@ -120,21 +122,25 @@ def probe(size: str) -> Contest:
     ]
     arguments += [f"data.{split}_per_class={repeats}" for split in ("train", "test")]
     return Contest(
-        arguments, ["stock_probe.py", weights, repeats], same_metrics(0.03), caches=False
+        arguments, ["stock_probe.py", weights, repeats], same_metrics(rtol=0.02), caches=False
     )
 
 
 def detr(size: str) -> Contest:
     root, truth, _ = coco_of_size(_at(size, 4, 40, 400))
     arguments = ["+experiment=detect", f"data.root={root}", f"data.annotations={truth}"]
-    return Contest([*arguments, "model=detr"], ["stock_detr.py", root, truth], same_metrics(0.01))
+    return Contest(
+        [*arguments, "model=detr"], ["stock_detr.py", root, truth], same_metrics(atol=0.005)
+    )
 
 
 def predictions(size: str) -> Contest:
     root, truth, found = coco_of_size(_at(size, 500, 5000, 50_000))
     arguments = ["+experiment=detect", f"data.root={root}", f"data.annotations={truth}"]
     arguments += ["model=predictions", f"model.path={found}"]
-    return Contest(arguments, ["stock_scoring.py", truth, found], same_metrics(1e-9), caches=False)
+    return Contest(
+        arguments, ["stock_scoring.py", truth, found], same_metrics(atol=1e-9), caches=False
+    )
 
 
 def retrieval(size: str) -> Contest:
@@ -160,7 +166,7 @@ def retrieval(size: str) -> Contest:
 def dots_replay(size: str) -> Contest:
     trials = more_people(_at(size, 30, 304, 3040))
     arguments = ["+experiment=dots_replay", f"data.responses={trials}", "model=exemplar"]
-    return Contest(arguments, ["stock_replay.py", trials], same_metrics(0.02), caches=False)
+    return Contest(arguments, ["stock_replay.py", trials], same_metrics(atol=0.01), caches=False)
 
 
 STUDIES = {

@@ -42,7 +42,9 @@ class SearchBesidePeople(Search):
     def conduct(self, trainer: Trainer, data: LabSearch) -> Outcome:  # type: ignore[override]
         self.learn(trainer, data)
         responses, absent = data.responses, len(data.classes)
-        files, places = np.unique(responses.column("image_file"), return_inverse=True)
+        files, firsts, places = np.unique(
+            responses.column("image_file"), return_index=True, return_inverse=True
+        )
         shown = Exported(data.export, files)
         given = answers(shown.truth, self.detect(trainer, data, shown), len(shown))
         sizes, target = responses.column("total_shapes"), responses.column("category") - 1
@@ -53,7 +55,7 @@ class SearchBesidePeople(Search):
             said[OBSERVER][seen] = given.named[places][seen]
 
         comparison = Comparison()
-        first_showing = np.isin(np.arange(len(places)), np.unique(places, return_index=True)[1])
+        first_showing = np.isin(np.arange(len(places)), firsts)
         for who, groups in independent_groups(responses, files[places]).items():
             trials = np.array([target >= 0, said[who] != absent, said[who] == target])
             # The observer answers a display once, however many people saw it.
