@@ -1,13 +1,18 @@
 """Launchers and DDP give the study that a plain sweep gives."""
 
 import os
+import sys
+import threading
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from conftest import TINY_DOTS
 from test_studies import same_weights, weights
 
 from tachisto.runs.catalogue import Catalogue
+from tachisto.runs.forks import run_in_forks, stop_forks
 from tachisto.runs.launch import gpu_shares, needs_launching
 from tachisto.runs.plan import plan
 from tachisto.settings import threads
@@ -44,18 +49,45 @@ def own(name):
     return "model=custom", "model.size=12", f"model.network._target_={__name__}.{name}"
 
 
-def test_a_worker_that_dies_costs_only_its_own_job(command):
+@pytest.mark.parametrize(
+    "way",
+    [("hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), ("threads=1",)],
+    ids=["joblib", "forks"],
+)
+def test_a_worker_that_dies_costs_only_its_own_job(command, monkeypatch, way):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
     done = command(
         "-m",
         *TINY_DOTS,
         *own("dying_network"),
         "seed=0,1,2",
-        "hydra/launcher=joblib",
-        "hydra.launcher.n_jobs=2",
+        "trainer.accelerator=cpu",
+        *way,
         expect=1,
     )
     assert [row["status"] for row in done.rows("results.csv")] == ["failed", "finished", "finished"]
     assert "its process was lost" in done.err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks are for Linux")
+def test_forks_take_each_job_once_and_can_use_threads_that_the_parent_has_used(tmp_path):
+    def work(number):
+        cv2.setNumThreads(2)
+        torch.set_num_threads(2)
+        blurred = cv2.GaussianBlur(np.ones((900, 900), np.uint8), (5, 5), 1)
+        with (tmp_path / str(number)).open("a") as file:
+            print(int(torch.from_numpy(blurred).sum()), file=file)
+
+    before = torch.get_num_threads()
+    work("parent")
+    forking = threading.Thread(target=run_in_forks, args=(work, [3, 5, 8, 9, 11], 2), daemon=True)
+    forking.start()
+    forking.join(60)
+    stop_forks()
+    torch.set_num_threads(before)
+    written = {file.name: file.read_text() for file in tmp_path.iterdir() if file.is_file()}
+    assert written == dict.fromkeys(["parent", "3", "5", "8", "9", "11"], "810000\n")
 
 
 def test_gpus_are_shared_out_by_their_visible_names():

@@ -1,4 +1,4 @@
-"""Hands planned jobs to one of Hydra's launchers, and hears of each as it ends.
+"""Hands planned jobs to one of Hydra's launchers, or to forks, and hears of each as it ends.
 
 The jobs are composed and checked already, so the launcher gets only their numbers. They and their
 outcomes travel as files in the study's folder, which a cluster's nodes share.
@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,12 @@ from tachisto.errors import InputError
 from tachisto.records.files import write_whole
 from tachisto.records.run import Run
 from tachisto.records.study import study_lock
+from tachisto.runs.forks import can_fork, run_in_forks, stop_forks
 from tachisto.runs.plan import Job
 from tachisto.runs.worker import Worker
 from tachisto.settings import threads
 
-# Each worker holds its own copy of torch, and a laptop has more cores than gigabytes.
+# Each worker holds its own network and data, and a laptop has more cores than gigabytes.
 _MOST_UNASKED = 8
 _NO_LOGGING = {"version": 1, "root": None, "disable_existing_loggers": False}
 
@@ -94,16 +96,9 @@ def _worker(jobs: list[Job], folder: Path, hydra: dict[str, Any]) -> Worker:
     return Worker(folder, sys.path, width, max(threads() // width, 1), gpus)
 
 
-def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:
-    """`tell` hears of each job's run, and whether it was there already."""
-    hydra: Any = copy.deepcopy(jobs[0].hydra)
-    with study_lock(jobs[0].study_folder):
-        folder = Path(tempfile.mkdtemp(prefix="launch-", dir=jobs[0].study_folder))
-    for number, job in enumerate(jobs):
-        write_whole(folder / f"{number}.job", json.dumps(asdict(job) | {"hydra": None}))
-    worker = _worker(jobs, folder, hydra)
+def _launcher(hydra: dict[str, Any], worker: Worker) -> Callable[[list[int]], Any]:
     hydra["job"] |= {"name": "tachisto", "chdir": False}
-    hydra |= {"sweep": {"dir": str(folder), "subdir": "."}, "output_subdir": None}
+    hydra |= {"sweep": {"dir": str(worker.folder), "subdir": "."}, "output_subdir": None}
     hydra |= {"job_logging": _NO_LOGGING, "hydra_logging": _NO_LOGGING, "callbacks": {}}
     hydra.pop("env", None)  # an empty group, which Hydra's own schema lacks
     setup_globals()
@@ -112,6 +107,23 @@ def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:
     context: Any = _Numbered()
     launcher.setup(
         hydra_context=HydraContext(context, context), task_function=worker, config=config
+    )
+    return lambda numbers: launcher.launch([[f"number={n}"] for n in numbers], initial_job_idx=0)
+
+
+def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:
+    """`tell` hears of each job's run, and whether it was there already."""
+    hydra: Any = copy.deepcopy(jobs[0].hydra)
+    with study_lock(jobs[0].study_folder):
+        folder = Path(tempfile.mkdtemp(prefix="launch-", dir=jobs[0].study_folder))
+    for number, job in enumerate(jobs):
+        write_whole(folder / f"{number}.job", json.dumps(asdict(job) | {"hydra": None}))
+    worker = _worker(jobs, folder, hydra)
+    forked = jobs[0].launcher_implied and can_fork()
+    run = (
+        partial(run_in_forks, worker.run, width=worker.width)
+        if forked
+        else _launcher(hydra, worker)
     )
     waiting = dict(enumerate(jobs))
     # By job: why it has no run.
@@ -122,16 +134,20 @@ def launch(jobs: list[Job], tell: Callable[[Job, Run, bool], None]) -> None:
 
         def start() -> None:
             try:
-                launcher.launch([[f"number={number}"] for number in numbers], initial_job_idx=0)
+                run(numbers)
             except Exception as error:
                 faults.append(f"{type(error).__name__}: {str(error).strip()[-2000:]}")
 
-        for number, outcome in _outcomes(folder, threading.Thread(target=start, daemon=True)):
-            if "run" in outcome:
-                tell(waiting.pop(number), Run.load(outcome["run"]), outcome["reused"])
-            else:
-                causes[number] = outcome["error"]
-        _stop_workers(hydra)
+        try:
+            for number, outcome in _outcomes(folder, threading.Thread(target=start, daemon=True)):
+                if "run" in outcome:
+                    tell(waiting.pop(number), Run.load(outcome["run"]), outcome["reused"])
+                else:
+                    causes[number] = outcome["error"]
+        finally:
+            stop_forks()
+        if not forked:
+            _stop_workers(hydra)
         return faults[0] if faults else "no word came back"
 
     while untried := [number for number in waiting if number not in causes]:

@@ -32,6 +32,9 @@ class Worker:
     gpus: list[list[str]]
 
     def __call__(self, config: DictConfig) -> None:
+        self.run(config.number)
+
+    def run(self, number: int) -> None:
         outcome: dict[str, Any]
         try:
             sys.path += [place for place in self.import_path if place not in sys.path]
@@ -39,18 +42,18 @@ class Worker:
                 self._take_a_share()
             elif "SLURM_JOB_ID" in os.environ and not self.width:
                 _settle_in_slurm()
-            (self.folder / f"{config.number}.begun").touch()
+            (self.folder / f"{number}.begun").touch()
             with heavy_imports():
                 from tachisto.report.mirror import Mirror
                 from tachisto.runs.job import run_job
                 from tachisto.runs.trainers import quieten_libraries
             quieten_libraries()
-            job = Job(**json.loads((self.folder / f"{config.number}.job").read_bytes()))
+            job = Job(**json.loads((self.folder / f"{number}.job").read_bytes()))
             run, reused = run_job(job, Mirror(job.config["logger"]), quiet=True)
             outcome = {"run": str(run.folder), "reused": reused}
         except Exception as error:
             outcome = {"error": f"{type(error).__name__}: {error}"}
-        write_whole(self.folder / f"{config.number}.done", json.dumps(outcome))
+        write_whole(self.folder / f"{number}.done", json.dumps(outcome))
 
     def _take_a_share(self) -> None:
         """Before torch is imported. Submitit's local mode starts all jobs at once: some wait."""
