@@ -54,7 +54,12 @@ def scaled(pixels: torch.Tensor) -> torch.Tensor:
 
 def accuracy_of(seed: int) -> float:
     torch.manual_seed(seed)
-    network, train = make_network().to(device), DataLoader(Patterns(images, seed), None, True)
+    network, patterns = make_network().to(device), Patterns(images, seed)
+    if epochs > 1:
+        train = DataLoader([patterns[index] for index in range(len(patterns))], None, True)
+    else:
+        # On a CPU, workers would only take cores from the network.
+        train = DataLoader(patterns, None, True, num_workers=2 * (device == "cuda"))
     if tutorial:
         optimizer, schedule = torch.optim.Adam(network.parameters(), 1e-4), None
     else:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from benchmarks.contest import BASELINES
 from benchmarks.inputs import ALEXNET
-from benchmarks.timing import Row, Took, best_of, real_data
+from benchmarks.studies import probe
+from benchmarks.timing import SCRATCH, Row, Took, best_of, real_data, timed
 from tachisto.runs.process import keeping_freed_memory
 
 _PRODUCTS = ("convolution", "::mm", "::bmm", "::addmm", "attention")
@@ -49,6 +51,14 @@ def steps() -> Iterator[Row]:
         yield _against_its_products(
             f"a step of {name}", partial(step, network, adam, images), repeats
         )
+
+
+def probe_overhead() -> Iterator[Row]:
+    """The whole study may take 1.3 times what start-up and its forward passes do."""
+    took, (run,) = probe("usual").own_side(in_python=False)
+    images = len(run.table("stimuli"))
+    bare, _ = timed(SCRATCH / "stock", BASELINES / "bare_forward.py", real_data() / ALEXNET, images)
+    yield Row(f"probe, against {images:,} bare passes", took, bare, round(1 / 1.3, 2))
 
 
 def passes() -> Iterator[Row]:
