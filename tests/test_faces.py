@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from tachisto import InputError, load_classifier
 from tachisto.analysis.invariance import nuisance_wins
 from tachisto.data import Faces
-from tachisto.models import Eigenfaces, Fisherfaces, TanTriggs
+from tachisto.models import Eigenfaces, FaceNet, Fisherfaces, TanTriggs
 from tachisto.models.heads import RELATIVE_PENALTIES, NearestNeighbour, Ridge
 from tachisto.records.files import read_table
 
@@ -139,6 +139,14 @@ def test_read_outs_agree_with_scikit_learn(seed, width):
     expected = RidgeClassifierCV(penalties).fit(train.double(), labels[:40])
     assert float(ridge.penalty) == pytest.approx(expected.alpha_)
     assert ridge(test).numpy() == pytest.approx(expected.decision_function(test.double()), abs=1e-3)
+
+
+def test_face_nets_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    drop, ones = FaceNet().body.drop, torch.ones(100_000)
+    assert drop(ones).unique().tolist() == pytest.approx([0, 1 / 0.7])
+    assert float(drop(ones).mean()) == pytest.approx(1, abs=0.01)
+    assert torch.equal(drop.eval()(ones), ones)
 
 
 def test_tan_triggs_follows_the_paper_and_survives_a_flat_image():

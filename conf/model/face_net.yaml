@@ -3,7 +3,7 @@ weights: random
 size: [192, 168]
 channels: 1
 cut: null
-freeze: none
+freeze: contrast # it has no weights, and its outputs are then kept
 layers: null # those that the number studies read
 init: default # or he_normal, for random weights
 head: linear

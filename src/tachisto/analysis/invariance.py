@@ -14,15 +14,16 @@ def nuisance_wins(
     For each item, the share over all pairs of one such image of each kind, a tie counting half;
     then the mean over items. 0 is full invariance. None if no item has both kinds.
     """
-    centred = features - features.mean(axis=0)
-    norms = np.einsum("ij,ij->i", centred, centred)
 
     def distances_within(groups: NDArray[Any], apart: NDArray[Any]) -> dict[int, NDArray[Any]]:
         found = {}
         for group in np.unique(groups):
             members = np.flatnonzero(groups == group)
-            block = centred[members]
-            squared = norms[members, None] + norms[members] - 2 * block @ block.T
+            block = features[members]
+            # Small norms keep down the rounding error of their difference.
+            block -= block[0].copy()
+            products = block @ block.T
+            squared = products.diagonal()[:, None] + products.diagonal() - 2 * products
             for item, row in zip(members, squared, strict=True):
                 found[int(item)] = row[apart[members] != apart[item]]
         return found

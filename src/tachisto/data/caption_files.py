@@ -47,7 +47,7 @@ def read_captions(path: Path) -> CaptionFile:
     word = next(w for w in ("caption", *_COLUMNS["caption"]) if w in plain).rstrip("1")
     numbered = [i for i, name in enumerate(plain) if re.fullmatch(rf"{word}\d*", name)]
     for row, image in enumerate(table.columns["image"]):
-        own = [table.rows[row][column].strip() for column in numbered]
+        own = [table.rows[row][column] for column in numbered]
         read.pairs += [(image, caption) for caption in list(filter(None, own)) or [""]]
         if not image:
             faults.add(table.place(row), "The image is blank. Name it on every row.")

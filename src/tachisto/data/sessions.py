@@ -112,9 +112,10 @@ class RecordedSessions(SessionSource):
         table = read_columns(self.path, _COLUMNS, required, ",".join([*required[:7], "...", "y9"]))
         tested = _translate(table, "phase", _PHASES) == 1
         kinds = np.where(tested, _translate(table, "pattern_type", _KINDS, tested), TRAINING)
-        names = sorted({_word(cell) for cell in table.columns["category"] if not is_blank(cell)})
+        names = sorted({_word(c) for c in set(table.columns["category"]) if not is_blank(c)})
         categories = {name: label for label, name in enumerate(names)}
-        answered = np.array([not is_blank(cell) for cell in table.columns["response"]])
+        blanks = set(filter(is_blank, set(table.columns["response"])))
+        answered = np.array([cell not in blanks for cell in table.columns["response"]])
         conditions = table.columns.get("condition", ["all"] * len(table.lines))
         people: dict[tuple[str, str], list[int]] = {}
         for row, key in enumerate(zip(table.columns["participant"], conditions, strict=True)):

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,21 @@ def plain_name(name: str) -> str:
     return re.sub(r"[(\[] *(px|pixels?) *[)\]]|[^\w%]|_", "", name.casefold())
 
 
+class _Cells(dict[str, str]):
+    """One stripped copy of each distinct cell, since a table of trials has few among millions."""
+
+    def __missing__(self, cell: str) -> str:
+        self[cell] = stripped = cell.strip()
+        return stripped
+
+
 @dataclass(frozen=True)
 class UserTable:
     path: Path
     header: list[str]
     # By the names that were asked for: the cells of each column that is there.
     columns: dict[str, list[str]]
-    rows: list[list[str]]
+    rows: list[tuple[str, ...]]
     lines: list[int]
 
     def place(self, row: int) -> str:
@@ -102,19 +111,21 @@ def read_columns(
     reader = _reader(tidy, separator, strict=True)
     rows, lines, line = [], [], 0
     width = max(index for index, cell in enumerate(header) if cell.strip()) + 1
+    stripped = _Cells().__getitem__
+    again = tuple(map(stripped, header))
     try:
-        for row in reader:
-            start, line = line + 1, reader.line_num
-            if start <= header_line or not any(map(str.strip, row)) or row == header:
+        for cells in reader:
+            start, line, row = line + 1, reader.line_num, tuple(map(stripped, cells))
+            if start <= header_line or not any(row) or row == again:
                 continue
             if row[0].startswith("#") and not any(row[1:]):
                 continue
-            if any(map(str.strip, row[width:])):
+            if any(row[width:]):
                 raise InputError(
                     f"{path}, line {start} has {len(row)} cells, and the header {width}. Put "
                     f"double quotes around a cell that holds a '{separator}'."
                 )
-            rows.append(row + [""] * (width - len(row)))
+            rows.append(row + ("",) * (width - len(row)))
             lines.append(start)
     except csv.Error as error:
         raise InputError(
@@ -123,7 +134,7 @@ def read_columns(
         ) from None
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
-    columns = {name: [row[at].strip() for row in rows] for name, at in positions.items()}
+    columns = {name: list(map(itemgetter(at), rows)) for name, at in positions.items()}
     return UserTable(path, header, columns, rows, lines)
 
 

@@ -33,9 +33,8 @@ class NearestNeighbour(Fitted):
 
     def forward(self, features: Tensor) -> Tensor:
         points = self._embed(features)
-        squared = (
-            self.norms + points.square().sum(dim=1, keepdim=True) - 2 * points @ self.gallery.T
-        )
+        squared = torch.addmm(self.norms[:, None], self.gallery, points.T, alpha=-2).T
+        squared = squared + points.norm(dim=1, keepdim=True).square()
         distances = squared.clamp(min=0).sqrt()
         nearest = distances.new_full((len(features), self.classes), torch.finfo().max)
         return -nearest.scatter_reduce(1, self.labels.expand_as(distances), distances, "amin")

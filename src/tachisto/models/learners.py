@@ -77,6 +77,10 @@ class ExemplarModel(CoordinateModel):
         super().__init__()
         self.sensitivity = sensitivity
 
+    def people_at_once(self, trials: int, settings: int) -> int:
+        # Few enough that their distances stay in the processor's cache for all the settings.
+        return 2**19 // trials**2
+
     def forward(self, points: Tensor, taught: Tensor, settings: Tensor) -> Tensor:
         flat, stored = self.flat(points), len(_taught_trials(taught))
         distances, taught = torch.cdist(flat, flat[:, :stored]), taught[:, :stored]
@@ -86,8 +90,9 @@ class ExemplarModel(CoordinateModel):
         # Measured from the nearest item, so that no similarity that matters vanishes in float32.
         nearest = distances.masked_fill_(~earlier, 2 * GRID).amin(dim=2, keepdim=True)
         distances -= nearest
+        counted, scaled = earlier.float(), torch.empty_like(distances)
         sums = [
-            (-c * distances).clamp_(min=-60).exp_().mul_(earlier) @ taught
+            torch.mul(distances, -c, out=scaled).clamp_(min=-60).exp_().mul_(counted) @ taught
             for c in settings.tolist()
         ]
         return torch.stack(sums).clamp(min=1e-30).log() - settings.view(-1, 1, 1, 1) * nearest

@@ -239,10 +239,13 @@ class Network(Encoder):
             return frozen
         if self._skipped:
             image_shape = (self.channels, *self.size)
-            return surgery.run_after(
-                self.body, frozen, self._skipped, image_shape, self._layout
-            ).flatten(1)
-        return surgery.run(self.body, self._normalise(frozen)).flatten(1)
+            maps = surgery.run_after(self.body, frozen, self._skipped, image_shape, self._layout)
+        else:
+            maps = surgery.run(self.body, self._normalise(frozen))
+        if self.channels_last and maps.requires_grad and maps.ndim == 4 and maps.is_cpu:
+            # Flattening returns its gradient in the other layout, and a mix is not vectorised.
+            maps.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
+        return maps.flatten(1)
 
     def responses(self, images: Tensor) -> dict[str, Tensor]:
         if not self._read:

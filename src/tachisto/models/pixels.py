@@ -64,14 +64,23 @@ class TanTriggs(Pixels):
         super().__init__(size, 1, head)
 
     def describe(self, images: Tensor) -> Tensor:
-        x = images**self.GAMMA
+        x = _power(images, self.GAMMA)
         # Otherwise rounding error in a flat image would be rescaled into a pattern.
         x = x - x[..., :1, :1]
-        x = _blur(x, self.INNER) - _blur(x, self.OUTER)
+        x = _blur(x, self.INNER).sub_(_blur(x, self.OUTER))
+        # A power commutes with scaling and with clipping, so both rescalings share one.
+        powers = _power(x.abs(), self.ALPHA)
         for limit in (math.inf, self.TAU):
-            contrast = (x.abs().clamp(max=limit) ** self.ALPHA).mean(dim=(2, 3), keepdim=True)
-            x = x / (contrast ** (1 / self.ALPHA)).clamp(min=1e-20)
+            contrast = powers.clamp_(max=limit**self.ALPHA).mean(dim=(2, 3), keepdim=True)
+            contrast = contrast.clamp(min=1e-20**self.ALPHA)
+            powers /= contrast
+            x /= contrast ** (1 / self.ALPHA)
         return self.TAU * torch.tanh(x / self.TAU)
+
+
+def _power(values: Tensor, exponent: float) -> Tensor:
+    """Several times as fast as torch's own, on a CPU."""
+    return values.log().mul_(exponent).exp_()
 
 
 def _blur(images: Tensor, sigma: float) -> Tensor:

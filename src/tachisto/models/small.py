@@ -133,6 +133,16 @@ class _LogContrast(nn.Module):
         return torch.tanh(contrast / (2 * contrast.abs().mean(dim=(1, 2, 3), keepdim=True) + 1e-4))
 
 
+class _Dropout(nn.Dropout):
+    """Torch draws uniform numbers three times as fast as Bernoulli ones, on a CPU."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu):
+            return super().forward(input)
+        kept = torch.rand_like(input, dtype=torch.float32).ge_(self.p)
+        return input * kept.div_(1 - self.p)
+
+
 class FaceNet(SmallNetwork):
     """For aligned faces, so it keeps position to the end."""
 
@@ -144,7 +154,7 @@ class FaceNet(SmallNetwork):
         return (
             {"contrast": _LogContrast()}
             | normalised_convolutions(channels, plan)
-            | {"drop": nn.Dropout(0.3)}
+            | {"drop": _Dropout(0.3)}
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -53,9 +54,12 @@ class Plot:
         if isinstance(self.figure, Drawn):
             return self.figure
         png, svg = io.BytesIO(), io.BytesIO()
-        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
-        # The layout is settled now, and working it out is half of the cost of drawing.
+        # Laid out once here, or each save would first draw everything an extra time to do it.
+        FigureCanvasAgg(self.figure)
+        if layout := self.figure.get_layout_engine():
+            layout.execute(self.figure)
         self.figure.set_layout_engine(None)
+        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
         self.figure.savefig(svg, format="svg", metadata={"Date": None})
         return Drawn(png.getvalue(), svg.getvalue())
 

@@ -29,6 +29,21 @@ def chance_of(chances: Floats, categories: Whole) -> Floats:
     return np.take_along_axis(chances, categories[..., None].clip(min=0), axis=-1)[..., 0]
 
 
+def _cost(parameters: Floats, behind: Floats, lead: Floats) -> tuple[float, Floats]:
+    """Minus the mean log likelihood, and its gradient in the log decisiveness and the lapse rate.
+
+    On each trial the leading category is `lead` ahead of the response, and the rest `behind` it.
+    """
+    slope, lapse = np.exp(parameters[0]), parameters[1]
+    weights = np.exp(slope * behind)
+    total = weights.sum(axis=0)
+    share = np.exp(-slope * lead) / total
+    mean_gap = np.einsum("ij,ij->j", weights, behind) / total + lead
+    chance = (1 - lapse) * share + lapse / len(behind)
+    pulls = (1 - lapse) * slope * share * mean_gap, share - 1 / len(behind)
+    return -np.log(chance).mean(), np.array([(pull / chance).mean() for pull in pulls])
+
+
 def fit_rule(evidence: Floats, responses: Whole) -> Rule:
     """Maximum likelihood, from evidence (settings, trials, categories)."""
     fits = []
@@ -36,16 +51,11 @@ def fit_rule(evidence: Floats, responses: Whole) -> Rule:
         # Categories first, since NumPy reduces over a short last axis slowly.
         gaps = np.ascontiguousarray((own - chance_of(own, responses)[:, None]).T, dtype=np.float64)
         scale = float(gaps.std()) or 1.0
-
-        def cost(parameters: Floats, gaps: Floats = gaps / scale) -> tuple[float, Floats]:
-            slope, lapse = np.exp(parameters[0]), parameters[1]
-            logs = special.logsumexp(slope * gaps, axis=0)
-            share, mean_gap = np.exp(-logs), (np.exp(slope * gaps - logs) * gaps).sum(axis=0)
-            chance = (1 - lapse) * share + lapse / len(gaps)
-            pulls = (1 - lapse) * share * mean_gap * slope, share - 1 / len(gaps)
-            return -np.log(chance).mean(), np.array([(pull / chance).mean() for pull in pulls])
-
-        found = optimize.minimize(cost, [0.5, 0.2], jac=True, bounds=[(-6, 6), (1e-4, 1)])
+        leading = gaps.max(axis=0)
+        arguments = (gaps - leading) / scale, leading / scale
+        found = optimize.minimize(
+            _cost, [0.5, 0.2], arguments, jac=True, bounds=[(-6, 6), (1e-4, 1)]
+        )
         rule = Rule(setting, float(np.exp(found.x[0])) / scale, float(found.x[1]))
         fits.append((found.fun, rule))
     return min(fits)[1]
