@@ -11,8 +11,9 @@ from torch import nn
 from torch.nn import functional
 
 from tachisto import InputError
-from tachisto.models import Classifier, Custom, HuggingFace, Timm, Torchvision
+from tachisto.models import Classifier, Custom, HuggingFace, SceneNet, Timm, Torchvision
 from tachisto.models.grey_stem import GreyStem
+from tachisto.models.searchers import _quarter
 from tachisto.models.winograd import WinogradConv2d, use_winograd, winograd_conv2d
 
 IMAGENET = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -296,13 +297,30 @@ def test_he_normal_weights_and_zero_biases():
     assert not layer.bias.any()
 
 
-@pytest.mark.parametrize(("name", "cut"), [("alexnet", "relu1"), ("resnet18", "bn1")])
-def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(name, cut):
-    model, grey = Torchvision(name, "random", 67, cut=cut), noise(67)[:, :1]
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Torchvision("alexnet", "random", 67, cut="relu1"),
+        lambda: Torchvision("resnet18", "random", 67, cut="bn1"),
+        lambda: SceneNet(size=67, cut="relu1"),
+    ],
+    ids=["padded", "without a bias", "unpadded"],
+)
+def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(make):
+    model, grey = make(), noise(67)[:, :1]
     (stem,) = (layer for layer in model.modules() if isinstance(layer, GreyStem))
     features = model(grey), model(grey.repeat(1, 3, 1, 1))
     assert_close(*features)
-    assert_close(*(torch.autograd.grad(own.square().sum(), stem.weight)[0] for own in features))
+    gradients = (torch.autograd.grad(f.square().sum(), [*stem.parameters()]) for f in features)
+    for found, expected in zip(*gradients, strict=True):
+        assert_close(found, expected)
+
+
+@given(st.integers(4, 21), st.integers(4, 21))
+def test_the_search_network_shrinks_a_display_as_average_pooling_does(height, width):
+    generator = torch.Generator().manual_seed(height * width)
+    pixels = torch.randint(256, (2, height, width), dtype=torch.uint8, generator=generator)
+    assert torch.equal(_quarter(pixels), functional.avg_pool2d(pixels.float(), 4) / 255)
 
 
 def test_a_frozen_winograd_layer_follows_new_weights():

@@ -1,5 +1,7 @@
 """A colour network's first convolution, in a third of the arithmetic where the image is grey."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,6 +17,20 @@ def mark_as_grey(normalised: Tensor, grey: Tensor, gain: Tensor, offset: Tensor)
     vars(normalised)["made_from"] = grey, gain, offset
 
 
+class _AddToEach(torch.autograd.Function):
+    """Autograd's own sum over a channels-last batch is several times slower."""
+
+    @staticmethod
+    def forward(context: Any, batch: Tensor, shared: Tensor) -> Tensor:
+        context.mark_dirty(batch)
+        return batch.add_(shared)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        (each,) = gradients
+        return each, each.permute(0, 2, 3, 1).sum(dim=0, keepdim=True).permute(0, 3, 1, 2)
+
+
 class GreyStem(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         made_from = vars(input).get("made_from")
@@ -24,8 +40,15 @@ class GreyStem(nn.Conv2d):
         grey, gain, offset = made_from
         summed = (self.weight * gain[..., :1, :1]).sum(dim=1, keepdim=True)
         summed = summed.clone(memory_format=torch.channels_last)
+        if self.padding == (0, 0):
+            # With no border of zeros, the offset adds the same at every place.
+            level = (self.weight * offset[..., :1, :1]).sum(dim=(1, 2, 3))
+            bias = level if self.bias is None else level + self.bias
+            return functional.conv2d(grey, summed, bias, self.stride, 0, self.dilation)
         own = functional.conv2d(grey, summed, None, self.stride, self.padding, self.dilation)
-        return own.add_(super().forward(offset))
+        if not own.requires_grad:
+            return own.add_(super().forward(offset))
+        return _AddToEach.apply(own, super().forward(offset))
 
 
 def use_grey_stem(body: nn.Module, calls: dict[str, Call]) -> None:

@@ -41,10 +41,20 @@ class ShapeByShape(Detector):
         return list(torch.column_stack([boxes, scores, labels]).split(counts))
 
 
+def _quarter(pixels: Tensor) -> Tensor:
+    """The means of 4×4 blocks, in 0..1. Torch's pooling of one channel is slow on a CPU."""
+    sums = pixels.to(torch.promote_types(pixels.dtype, torch.int16))
+    for _ in range(2):
+        sums = sums[:, :-1:2] + sums[:, 1::2]
+    for _ in range(2):
+        sums = sums[..., :-1:2] + sums[..., 1::2]
+    return sums / (16 * 255)
+
+
 class SearchNet(Detector):
     """A small one-stage detector: each cell of a grid scores the classes, and places one box."""
 
-    SHRINK, STRIDE, KEPT = 4, 32, 20
+    STRIDE, KEPT = 32, 20
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,8 +72,7 @@ class SearchNet(Detector):
 
     def _cells(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each cell's centre, its box's centre and log size, and its logits; all in strides."""
-        small = functional.avg_pool2d(images.permute(0, 3, 1, 2).float(), self.SHRINK) / 255
-        features = self.body(small).permute(0, 2, 3, 1)
+        features = self.body(_quarter(images[..., 0])[:, None]).permute(0, 2, 3, 1)
         with torch.autocast(images.device.type, enabled=False):
             outputs = self.head(features.float()).flatten(1, 2)
         rows, columns = (torch.arange(n, device=images.device) for n in features.shape[1:3])
