@@ -6,6 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def _share_below(values: NDArray[Any], marks: NDArray[Any]) -> float:
+    """Of all pairs of a value and a mark, without making them; a tie counts half."""
+    ordered, marks = np.sort(values), np.sort(marks)
+    below, up_to = ordered.searchsorted(marks, "left"), ordered.searchsorted(marks, "right")
+    return float(below.sum() + up_to.sum()) / (2 * len(values) * len(marks))
+
+
 def nuisance_wins(
     features: NDArray[np.floating], labels: NDArray[np.int64], nuisance: NDArray[Any]
 ) -> float | None:
@@ -30,7 +37,7 @@ def nuisance_wins(
 
     own, others = distances_within(labels, nuisance), distances_within(nuisance, labels)
     shares = [
-        np.mean(np.sign(own[item][:, None] - others[item]), dtype=float) / 2 + 0.5
+        _share_below(others[item], own[item])
         for item in own
         if len(own[item]) and len(others[item])
     ]

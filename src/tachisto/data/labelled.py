@@ -146,7 +146,7 @@ class LabelledImages(Source):
                 inputs[start : start + step] = to_device(some, device)
             self._resident[name] = inputs, to_device(split.labels, device)
 
-    def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
+    def loader(self, name: str, shuffle: bool = False, batch_size: int = 0) -> DataLoader[Batch]:
         split = self.splits[name]
 
         def batch(request: tuple[int, Rows]) -> Batch:
@@ -161,7 +161,9 @@ class LabelledImages(Source):
                 )
             return Batch(inputs, labels, rows.tolist(), epoch)
 
-        order = BatchOrder(len(split), self.batch_size, self.seed if shuffle else None)
+        order = BatchOrder(
+            len(split), batch_size or self.batch_size, self.seed if shuffle else None
+        )
         return batch_loader(batch, order)
 
     def train_dataloader(self) -> DataLoader[Batch]:

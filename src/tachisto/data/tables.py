@@ -134,7 +134,11 @@ def read_columns(
         ) from None
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
-    columns = {name: list(map(itemgetter(at), rows)) for name, at in positions.items()}
+    columns: dict[str, list[str]] = {name: [] for name in positions}
+    # A few rows at a time, which then stay in the processor's cache for all the columns.
+    for some in (rows[start : start + 256] for start in range(0, len(rows), 256)):
+        for name, at in positions.items():
+            columns[name] += map(itemgetter(at), some)
     return UserTable(path, header, columns, rows, lines)
 
 

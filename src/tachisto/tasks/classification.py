@@ -18,6 +18,8 @@ from tachisto.tasks.features import FrozenPart
 from tachisto.tasks.graphs import Replayed
 from tachisto.tasks.learning import Diverged, Learner
 
+_BATCH_OF_FEATURES = 128
+
 
 class Classification(Learner):
     """Tests the weights after the last step. Validation only draws curves and selects nothing.
@@ -37,7 +39,9 @@ class Classification(Learner):
             )
         self._scores: list[Tensor] = []
         # The test images as the read-out sees them, where the data names a nuisance.
-        self._embeddings: list[Tensor] | None = None
+        self._embeddings: Tensor | None = None
+        # How many of those are wanted, and how many are there so far.
+        self._kept = self._filled = 0
 
     def prepare(self, data: LabelledImages) -> None:
         if not isinstance(data, LabelledImages):
@@ -74,18 +78,22 @@ class Classification(Learner):
         self.learn(trainer, data)
         scores: dict[str, Tensor] = {}
         for name in ("val", "test"):
-            if name in data.splits:
-                self._scores = []
-                self._embeddings = None if data.splits[name].nuisance is None else []
-                trainer.test(self, data.loader(name), verbose=False)
+            if split := data.splits.get(name):
+                self._scores, self._embeddings = [], None
+                self._kept = len(split) if name == "test" and split.nuisance is not None else 0
+                # No network runs on such a batch, and a larger one is a faster matrix product.
+                ready = split.features is not None or not self.model.worth_storing
+                least = _BATCH_OF_FEATURES if ready and not self.learns_by_gradient else 1
+                loader = data.loader(name, batch_size=max(data.batch_size, least))
+                trainer.test(self, loader, verbose=False)
                 scores[name] = torch.cat(self._scores).cpu()
                 if len(scores[name]) != len(data.splits[name]):
                     raise InputError("Every test image must be scored: limit no test batches.")
                 if not scores[name].isfinite().all():
                     raise Diverged
         outcome = summarise(data, scores, self.curves, self.classifier)
-        if self._embeddings and (nuisance := data.splits["test"].nuisance) is not None:
-            embeddings = torch.cat(self._embeddings).cpu().numpy()
+        if self._embeddings is not None and (nuisance := data.splits["test"].nuisance) is not None:
+            embeddings, self._embeddings = self._embeddings.numpy(), None
             share = nuisance_wins(embeddings, data.splits["test"].labels, nuisance)
             if share is not None:
                 outcome.metrics["test/other_class_nearer"] = share
@@ -131,6 +139,10 @@ class Classification(Learner):
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         features = self._features(batch.inputs).float()
         self._scores.append(self.classifier.score(features))
-        if self._embeddings is not None:
+        if self._kept:
+            if self._embeddings is None:
+                self._embeddings, self._filled = torch.empty(self._kept, features.shape[1]), 0
             cosine = self.model.head == "nearest_cosine"
-            self._embeddings.append(functional.normalize(features) if cosine else features)
+            places = slice(self._filled, self._filled + len(features))
+            self._embeddings[places] = functional.normalize(features) if cosine else features
+            self._filled = places.stop
