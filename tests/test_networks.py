@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from tachisto import InputError
 from tachisto.models import Classifier, Custom, HuggingFace, SceneNet, Timm, Torchvision
+from tachisto.models.depthwise import use_float32_depthwise
 from tachisto.models.grey_stem import GreyStem
 from tachisto.models.searchers import _quarter
 from tachisto.models.winograd import WinogradConv2d, use_winograd, winograd_conv2d
@@ -314,6 +315,22 @@ def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(make)
     gradients = (torch.autograd.grad(f.square().sum(), [*stem.parameters()]) for f in features)
     for found, expected in zip(*gradients, strict=True):
         assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "groups", "exact"),
+    [(3, 2, 3, True), (5, 1, 3, True), (3, 1, 3, False), (5, 2, 1, False)],
+)
+def test_only_slow_depthwise_layers_train_in_float32_under_bf16(kernel, stride, groups, exact):
+    layer, maps = nn.Conv2d(3, 3, kernel, stride, groups=groups), noise(20)
+    (expected,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
+    use_float32_depthwise(layer)
+    with torch.autocast("cpu"):
+        output = layer(maps)
+    assert output.dtype == torch.bfloat16
+    (found,) = torch.autograd.grad(output.sum(), layer.weight)
+    assert torch.allclose(found, expected, rtol=0.02)
+    assert torch.equal(found, expected) == exact
 
 
 @given(st.integers(4, 21), st.integers(4, 21))

@@ -31,10 +31,13 @@ def steps() -> Iterator[Row]:
 
     from tachisto import models
     from tachisto.models.classifier import to_unit_range
+    from tachisto.runs.trainers import has_fast_bf16
 
     def step(network: Any, adam: Any, images: torch.Tensor) -> None:
         adam.zero_grad()
-        network(to_unit_range(images)).logsumexp(dim=1).mean().backward()
+        with torch.autocast("cpu", enabled=has_fast_bf16("cpu")):
+            scores = network(to_unit_range(images))
+        scores.logsumexp(dim=1).mean().backward()
         adam.step()
 
     for name, make, batch, repeats in (

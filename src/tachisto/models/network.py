@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tachisto.errors import InputError
 from tachisto.models import surgery
+from tachisto.models.depthwise import use_float32_depthwise
 from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
 from tachisto.models.grey_stem import mark_as_grey, use_grey_stem
 from tachisto.models.layer_names import LayerNames
@@ -119,6 +120,7 @@ class Network(Encoder):
             self._freeze_through(last, calls)
         if self.channels_last:
             use_winograd(body)
+        use_float32_depthwise(body)
         use_repeatable_pools(body)
         self.train()
 
