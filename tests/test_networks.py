@@ -11,8 +11,8 @@ from torch import nn
 from torch.nn import functional
 
 from tachisto import InputError
-from tachisto.models import Classifier, Custom, HuggingFace, SceneNet, Timm, Torchvision
-from tachisto.models.depthwise import use_float32_depthwise
+from tachisto.models import Classifier, Custom, DotNet, HuggingFace, SceneNet, Timm, Torchvision
+from tachisto.models.float32 import keep_slow_layers_in_float32
 from tachisto.models.grey_stem import GreyStem
 from tachisto.models.searchers import _quarter
 from tachisto.models.winograd import WinogradConv2d, use_winograd, winograd_conv2d
@@ -230,6 +230,23 @@ def test_winograd_and_its_gradients_agree_with_float64(kernel, height, width, to
         assert_close(*pair)
 
 
+@pytest.mark.parametrize("kernel", [3, 5])
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_winograd_without_gradients_agrees_with_float64(monkeypatch, kernel, capability):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    images, weight = noise(40, count=8), noise(kernel, count=5) - 0.5
+    expected = functional.conv2d(images.double(), weight.double(), padding=1)
+    assert_close(winograd_conv2d(images, weight, None, (1, 1)), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_dot_network_takes_grey_or_colour_of_any_size_unscaled(channels):
+    model, images = DotNet(channels=channels).eval(), noise(60)
+    for given_images in (images, images[:, :1]):
+        conformed = model.conform(given_images).expand(-1, channels, -1, -1)
+        assert_close(model(given_images), model.body(conformed).flatten(1))
+
+
 def test_winograd_takes_over_only_plain_wide_convolutions():
     network = nn.Sequential(
         nn.Conv2d(3, 128, 3),
@@ -318,13 +335,16 @@ def test_a_grey_image_gives_the_features_and_gradients_of_its_three_copies(make)
 
 
 @pytest.mark.parametrize(
-    ("kernel", "stride", "groups", "exact"),
-    [(3, 2, 3, True), (5, 1, 3, True), (3, 1, 3, False), (5, 2, 1, False)],
+    ("channels", "kernel", "stride", "groups", "exact"),
+    [
+        *((3, 3, 2, 3, True), (3, 5, 1, 3, True), (1, 6, 6, 1, True)),
+        *((3, 3, 1, 3, False), (3, 5, 2, 1, False), (1, 5, 2, 1, False)),
+    ],
 )
-def test_only_slow_depthwise_layers_train_in_float32_under_bf16(kernel, stride, groups, exact):
-    layer, maps = nn.Conv2d(3, 3, kernel, stride, groups=groups), noise(20)
+def test_only_slow_layers_train_in_float32_under_bf16(channels, kernel, stride, groups, exact):
+    layer, maps = nn.Conv2d(channels, 6, kernel, stride, groups=groups), noise(20)[:, :channels]
     (expected,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
-    use_float32_depthwise(layer)
+    keep_slow_layers_in_float32(layer)
     with torch.autocast("cpu"):
         output = layer(maps)
     assert output.dtype == torch.bfloat16

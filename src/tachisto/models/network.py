@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from tachisto.errors import InputError
 from tachisto.models import surgery
-from tachisto.models.depthwise import use_float32_depthwise
 from tachisto.models.encoder import Encoder, describe, tensor_fingerprint
+from tachisto.models.float32 import keep_slow_layers_in_float32
 from tachisto.models.grey_stem import mark_as_grey, use_grey_stem
 from tachisto.models.layer_names import LayerNames
 from tachisto.models.pooling import use_repeatable_pools
@@ -120,7 +120,7 @@ class Network(Encoder):
             self._freeze_through(last, calls)
         if self.channels_last:
             use_winograd(body)
-        use_float32_depthwise(body)
+        keep_slow_layers_in_float32(body)
         use_repeatable_pools(body)
         self.train()
 

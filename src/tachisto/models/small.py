@@ -47,6 +47,12 @@ class SmallNetwork(Network):
     def classifier_layer(self, calls: dict[str, Call]) -> None:
         return None
 
+    def _normalise(self, images: Tensor) -> Tensor:
+        # A copy that changes no value is still a fifth of such a network's step.
+        if (self.centre, self.spread) == (0, 1) and images.shape[1] == self.channels:
+            return self.conform(images).contiguous(memory_format=self._layout)
+        return super()._normalise(images)
+
 
 def normalised_convolutions(channels: int, plan: Sequence[tuple[int, int, int, int]]) -> Layers:
     """`plan` gives each convolution's filters, kernel, stride and padding."""

@@ -24,6 +24,8 @@ _TILE = 4
 _LEAST_WORK, _FEWEST_TILES = 500, 48
 # Images are taken a few at a time, so that their transformed tiles stay in the processor's cache.
 _VALUES_AT_ONCE, _VALUES_A_BAND = 5_000_000, 600_000
+# Tiles, from which on it pays that oneDNN repacks the kernels at each call.
+_REPACKING_PAYS = 300
 
 _sharing = ContextVar("sharing", default=True)
 # Not on the layers, whose attributes are copied and fingerprinted.
@@ -84,7 +86,19 @@ def _tiling(
 
 def transformed_kernels(weight: Tensor) -> Tensor:
     kernel = weight.shape[2]
-    return _transforms(kernel)[1] @ weight.permute(2, 3, 1, 0).reshape(kernel**2, -1)
+    return _transforms(kernel)[1] @ weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)
+
+
+def _products(tiles: Tensor, kernels: Tensor) -> Tensor:
+    """(tiles, terms, channels) by (terms, filters, channels), as (tiles, terms, filters)."""
+    count, terms, channels = tiles.shape
+    learns = tiles.requires_grad or kernels.requires_grad
+    if learns or count < _REPACKING_PAYS or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return torch.bmm(tiles.transpose(0, 1), kernels.mT).transpose(0, 1)
+    # As a grouped 1×1 convolution, since oneDNN uses AMD's AVX-512 and MKL does not.
+    row = tiles.view(1, 1, count, -1).permute(0, 3, 1, 2)
+    products = torch.conv2d(row, kernels.view(-1, channels, 1, 1), groups=terms)
+    return products.permute(0, 2, 3, 1).reshape(count, terms, -1)
 
 
 def winograd_conv2d(
@@ -103,8 +117,8 @@ def winograd_conv2d(
         tiles = pixels.index_select(0, gather).view(-1, terms, channels)
         # A small product for each tile stays in the cache, which one long product would not.
         tiles = torch.bmm(of_input.expand(len(tiles), -1, -1), tiles)
-        products = torch.bmm(tiles.transpose(0, 1), kernels.view(terms, channels, filters))
-        return torch.bmm(of_output.expand(len(tiles), -1, -1), products.transpose(0, 1))
+        products = _products(tiles, kernels.view(terms, filters, channels))
+        return torch.bmm(of_output.expand(len(tiles), -1, -1), products)
 
     def convolve(part: Tensor) -> Tensor:
         # Four 13×13 maps on a sheet take 49 tiles, and apart they take 64.
