@@ -46,15 +46,17 @@ def read(part: str) -> np.ndarray:
     return cdist(pool5(part)[:, selected], templates).argmin(axis=1) % 30 + 1
 
 
+def cost(parameters: np.ndarray, chosen: np.ndarray) -> float:
+    """Minus the log likelihood of a PSE and a spread."""
+    z = np.log(parameters[0] / np.arange(5, 31)) / parameters[1]
+    return -(chosen * special.log_ndtr(z) + (1 - chosen) * special.log_ndtr(-z)).sum()
+
+
 linked = read("connectedness").reshape(15, -1).mean(axis=1)[:8]
 found = {"units/selected": len(selected), "connectedness/slope": np.polyfit(range(8), linked, 1)[0]}
 random = read("comparison").reshape(-1, 26)
 for paired in (16, 20):
     chosen = np.sign(read(f"paired_{paired}")[:, None, None] - random).mean(axis=(0, 1)) / 2 + 0.5
-    (found[f"grouping/pse_{paired}"], _), _ = optimize.curve_fit(
-        lambda n, pse, spread: special.ndtr(np.log(pse / n) / spread),
-        range(5, 31),
-        chosen,
-        (15, 0.3),
-    )
+    fit = optimize.minimize(cost, (15, 0.3), (chosen,), method="Nelder-Mead")
+    found[f"grouping/pse_{paired}"] = fit.x[0]
 print(json.dumps({name: round(float(value), 3) for name, value in found.items()}))

@@ -13,17 +13,20 @@ from tachisto.runs.process import keeping_freed_memory
 _PRODUCTS = ("convolution", "::mm", "::bmm", "::addmm", "attention")
 
 
-def _against_its_products(name: str, call: Callable[[], Any], repeats: int) -> Row:
+def _against_its_products(name: str, call: Callable[[], Any]) -> Row:
+    """The least of each, and apart: the profiler's records make the heap grow, which is slow."""
     import torch
 
-    with keeping_freed_memory():
-        best_of(call, rounds=3)  # The heap grows over the first few.
+    def in_products() -> float:
         with torch.profiler.profile() as profile:
-            (whole,) = best_of(lambda: [call() for _ in range(repeats)], rounds=1)
-    own = [e for e in profile.key_averages() if e.key.startswith("aten")]
-    inside = sum(e.self_cpu_time_total for e in own if any(w in e.key for w in _PRODUCTS)) / 1e6
-    whole.seconds /= repeats
-    return Row(f"{name}, against its products", whole, Took(inside / repeats), 0)
+            call()
+        own = [e for e in profile.key_averages() if e.key.startswith("aten")]
+        return sum(e.self_cpu_time_total for e in own if any(w in e.key for w in _PRODUCTS)) / 1e6
+
+    with keeping_freed_memory():
+        (whole,) = best_of(call, rounds=8)
+        inside = min(in_products() for _ in range(5))
+    return Row(f"{name}, against its products", whole, Took(inside), 0)
 
 
 def steps() -> Iterator[Row]:
@@ -40,20 +43,18 @@ def steps() -> Iterator[Row]:
         scores.logsumexp(dim=1).mean().backward()
         adam.step()
 
-    for name, make, batch, repeats in (
-        ("dot_net", models.DotNet, 128, 50),
-        ("tutorial_net", models.TutorialNet, 16, 20),
-        ("face_net", models.FaceNet, 32, 50),
-        ("scene_net", models.SceneNet, 16, 1),
-        ("alexnet", partial(models.Torchvision, "alexnet", "random", 227, cut="fc6"), 16, 5),
-        ("mobilenet", partial(models.Timm, "mobilenetv3_large_100", "random"), 32, 3),
+    for name, make, batch in (
+        ("dot_net", models.DotNet, 128),
+        ("tutorial_net", models.TutorialNet, 16),
+        ("face_net", models.FaceNet, 32),
+        ("scene_net", models.SceneNet, 16),
+        ("alexnet", partial(models.Torchvision, "alexnet", "random", 227, cut="fc6"), 16),
+        ("mobilenet", partial(models.Timm, "mobilenetv3_large_100", "random"), 32),
     ):
         network = models.Classifier(encoder := make(), 8)
         adam = torch.optim.Adam(network.parameters(), 1e-6, fused=True)
         images = torch.randint(256, (batch, *encoder.size, encoder.channels), dtype=torch.uint8)
-        yield _against_its_products(
-            f"a step of {name}", partial(step, network, adam, images), repeats
-        )
+        yield _against_its_products(f"a step of {name}", partial(step, network, adam, images))
 
 
 def probe_overhead() -> Iterator[Row]:
@@ -76,4 +77,4 @@ def passes() -> Iterator[Row]:
         "a photograph through DETR": partial(HuggingFaceDetector(), photograph),
     }
     for name, call in calls.items():
-        yield _against_its_products(name, torch.inference_mode()(call), 4)
+        yield _against_its_products(name, torch.inference_mode()(call))

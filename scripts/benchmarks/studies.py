@@ -122,7 +122,7 @@ def probe(size: str) -> Contest:
     ]
     arguments += [f"data.{split}_per_class={repeats}" for split in ("train", "test")]
     return Contest(
-        arguments, ["stock_probe.py", weights, repeats], same_metrics(rtol=0.02), caches=False
+        arguments, ["stock_probe.py", weights, repeats], same_metrics(rtol=0.005), caches=False
     )
 
 

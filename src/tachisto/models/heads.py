@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tachisto.models.encoder import Fitted
+from tachisto.models.neighbours import dot_products
 
 
 class NearestNeighbour(Fitted):
@@ -33,7 +34,7 @@ class NearestNeighbour(Fitted):
 
     def forward(self, features: Tensor) -> Tensor:
         points = self._embed(features)
-        squared = torch.addmm(self.norms[:, None], self.gallery, points.T, alpha=-2).T
+        squared = self.norms - 2 * dot_products(self.gallery, points).T
         squared = squared + points.norm(dim=1, keepdim=True).square()
         distances = squared.clamp(min=0).sqrt()
         nearest = distances.new_full((len(features), self.classes), torch.finfo().max)

@@ -124,7 +124,7 @@ def _scan(
             offset, longest = space.offset(others), max(longest, float(others.norm(dim=1).max()))
             for start in range(0, len(some), step := _SCORES // at_once):
                 part = slice(start, start + step)
-                scores = _products(placed[part], others, offset)
+                scores = dot_products(placed[part], others, offset)
                 if size is None:
                     scores, columns = _largest(scores, kept)
                 else:
@@ -139,7 +139,8 @@ def _scan(
     return best, rows, norms, longest
 
 
-def _products(queries: Tensor, others: Tensor, offset: Tensor | None) -> Tensor:
+def dot_products(queries: Tensor, others: Tensor, offset: Tensor | None = None) -> Tensor:
+    """`queries @ others.T + offset`. The others are repacked at each call, so let them be fewer."""
     if queries.device.type != "cpu" or queries.dtype != torch.float32:
         return torch.nn.functional.linear(queries, others, offset)
     # As a 1×1 convolution, which oneDNN runs at full speed on AMD's processors, and MKL does not.

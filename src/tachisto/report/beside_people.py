@@ -76,7 +76,8 @@ def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> T
     seeds = " An observer's also covers its seeds." * (len(first.runs) > 1)
     note = f"95% intervals in brackets.{seeds} {first.runs[0].details['method']}"
     title = "The same by group" if grouped else "Beside people"
-    return Table(title, ["measure", "people", *names], rows, note * (not grouped))
+    header, folded = ["measure", "people", *names], grouped and len(rows) > 24
+    return Table(title, header, rows, note * (not grouped), folded)
 
 
 def _plots(conditions: list[Condition], names: list[str], suffix: str) -> Iterator[Plot]:

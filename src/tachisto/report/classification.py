@@ -11,7 +11,7 @@ from tachisto.analysis.statistics import estimate, wilson_interval
 from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
 from tachisto.records.study import Study
-from tachisto.report.figures import Plot, add_legend, draw_curve, panels, shorten
+from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, panels, shorten
 from tachisto.report.text import Table, interval, number
 
 _MATRICES_A_FIGURE = 12
@@ -90,8 +90,7 @@ def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
         name = factor.replace("_", " ")
         ax.set(xlabel=name, ylabel="test/accuracy", ylim=(-0.02, 1.02))
         add_legend(figure, [ax])
-        caption = "Means with 95% intervals over seeds."
-        yield Plot(f"accuracy_by_{factor}", f"Accuracy by {name}", figure, caption)
+        yield Plot(f"accuracy_by_{factor}", f"Accuracy by {name}", figure, OVER_SEEDS)
 
 
 def _test_sets(conditions: list[Condition]) -> Table:

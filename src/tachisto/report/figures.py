@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from tachisto.analysis.statistics import Estimate
@@ -20,6 +21,7 @@ from tachisto.records.study import Study, is_number
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLACK = len(_COLOURS) - 1
 _MARKERS = "osD^v<>"
+OVER_SEEDS = "Means over seeds. Two seeds or more give bars, which are 95% intervals."
 
 STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
@@ -79,7 +81,8 @@ def panels(
     width, height = (width or 6.4, height or 3.8) if count == 1 else (width or 4.4, height or 3.4)
     columns = min(count, columns)
     rows = -(-count // columns)
-    figure = Figure((columns * width, rows * height), layout="constrained")
+    # Rows further apart than usual, or a panel's title reads as part of the label above it.
+    figure = Figure((columns * width, rows * height), layout=ConstrainedLayoutEngine(hspace=0.08))
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
@@ -152,7 +155,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
         ax.set(xlabel=axis, ylabel=metric)
         ax.margins(x=0.06 if numeric else 0.5 / len(values))
     add_legend(figure, axes)
-    caption = "Means with 95% intervals; faint dots are single seeds."
+    caption = "Means; any bars are 95% intervals, and faint dots are single seeds."
     return Plot(f"by_{axis}", f"Against {axis}", figure, caption)
 
 

@@ -9,7 +9,7 @@ from scipy import special
 from tachisto.analysis.statistics import estimate
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study
-from tachisto.report.figures import Plot, add_legend, draw_estimates, panels
+from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_estimates, panels
 from tachisto.report.series import Series, all_series
 from tachisto.report.signatures import Signature, signature_table
 from tachisto.report.text import Table
@@ -88,9 +88,7 @@ def _effects(series: list[Series]) -> Plot:
     people = _PEOPLE_GUESS / 2 + (1 - _PEOPLE_GUESS) * noticed
     axes[0].plot(ratios, people, "--", color="grey", label="people (fitted)")
     add_legend(figure, axes)
-    return Plot(
-        "effects", "Distance and size effects", figure, "Means with 95% intervals over seeds."
-    )
+    return Plot("effects", "Distance and size effects", figure, OVER_SEEDS)
 
 
 def _congruence(series: list[Series]) -> Plot:

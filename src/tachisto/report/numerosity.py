@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from tachisto.analysis.weber import AXES
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study
-from tachisto.report.figures import Plot, add_legend, draw_curve, look, panels
+from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, look, panels
 from tachisto.report.series import Series, all_series
 from tachisto.report.signatures import Signature, signature_table
 from tachisto.report.text import Table
@@ -176,7 +176,7 @@ def _connectedness(series: list[Series]) -> Plot:
         ax.axhline(14, color="grey", lw=0.8)
         ax.set(title=one.title, xlabel="lines among 14 dots", ylabel="represented number")
     add_legend(figure, axes)
-    return Plot("connectedness", "Connectedness", figure, "Means with 95% intervals over seeds.")
+    return Plot("connectedness", "Connectedness", figure, OVER_SEEDS)
 
 
 def _grouping(series: list[Series]) -> Plot:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study
 from tachisto.report import detection
-from tachisto.report.figures import Plot, add_legend, draw_curve, panels
+from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, panels
 from tachisto.report.text import Table, number
 
 _MEASURES = {
@@ -39,9 +39,9 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
         add_legend(figure, axes)
         caption = (
             f"Each observer was trained once, and only the test's {name} changes. Every point has "
-            "its own threshold from validation displays. Means with 95% intervals over seeds."
+            f"its own threshold from validation displays. {OVER_SEEDS}"
         )
         yield Plot(f"search_by_{factor}", f"Search against {name}", figure, caption)
     header = ["factor", "condition", "level", *_MEASURES.values()]
-    yield Table("The same in figures", header, rows, "Means over seeds.", folded=True)
+    yield Table("The same as a table", header, rows, "Means over seeds.", folded=True)
     yield from detection.quality(conditions)

@@ -6,6 +6,8 @@ from tachisto.analysis.statistics import Estimate
 from tachisto.report.series import Series
 from tachisto.report.text import MISSING, Table, interval, number
 
+_VERDICT = "“Replicates” judges an effect's direction, and not whether its size is as published."
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -53,4 +55,4 @@ def signature_table(series: Series, signatures: list[Signature], note: str) -> T
         else "Intervals are over one run's images, with its units held fixed; add seeds for more."
     )
     header = ["signature", "published", "measured", "95% interval", "replicates"]
-    return Table(f"Signatures: {series.label}", header, rows, f"{source} {note}")
+    return Table(f"Signatures: {series.label}", header, rows, f"{source} {_VERDICT} {note}")
