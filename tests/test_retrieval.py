@@ -207,7 +207,11 @@ def test_the_reference_word_overlaps(command, real_data):
     assert overlaps == pytest.approx([0.192, 0.204, 0.220], abs=0.014)
 
 
-def test_numbered_caption_columns_are_all_references(album, tmp_path):
-    rows = [f"{number:02}.png,One. Two.,Three" for number in range(30)]
-    (tmp_path / "wide.csv").write_text("\n".join(["image,caption_1,caption_2", *rows]))
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("caption_1,caption_2", "One. Two.,Three"), ("Caption 10,Caption 1", "Three,One. Two.")],
+)
+def test_numbered_caption_columns_are_references_by_number(album, tmp_path, header, cells):
+    rows = [f"{number:02}.png,{cells}" for number in range(30)]
+    (tmp_path / "wide.csv").write_text("\n".join([f"image,{header}", *rows]))
     assert loaded(album, tmp_path / "wide.csv").judge.references[0] == ["one two", "three"]

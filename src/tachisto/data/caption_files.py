@@ -46,6 +46,8 @@ def read_captions(path: Path) -> CaptionFile:
     plain = list(map(plain_name, table.header))
     word = next(w for w in ("caption", *_COLUMNS["caption"]) if w in plain).rstrip("1")
     numbered = [i for i, name in enumerate(plain) if re.fullmatch(rf"{word}\d*", name)]
+    # Word overlap is against the first caption, which is the lowest number wherever it stands.
+    numbered.sort(key=lambda column: int(plain[column].removeprefix(word) or 0))
     for row, image in enumerate(table.columns["image"]):
         own = [table.rows[row][column] for column in numbered]
         read.pairs += [(image, caption) for caption in list(filter(None, own)) or [""]]
