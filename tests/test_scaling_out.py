@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import wandb
 from conftest import TINY_DOTS
 from test_studies import same_weights, weights
 
@@ -88,6 +89,15 @@ def test_forks_take_each_job_once_and_can_use_threads_that_the_parent_has_used(t
     torch.set_num_threads(before)
     written = {file.name: file.read_text() for file in tmp_path.iterdir() if file.is_file()}
     assert written == dict.fromkeys(["parent", "3", "5", "8", "9", "11"], "810000\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks are for Linux")
+def test_forks_that_log_nothing_leave_the_parents_wandb_session_alone(tmp_path):
+    with wandb.init(dir=tmp_path, mode="offline") as run:
+        run_in_forks(lambda number: None, [0, 1], 2)
+        run.log({"after": 1})
+        assert run.summary["after"] == 1
+    wandb.teardown()
 
 
 def test_gpus_are_shared_out_by_their_visible_names():

@@ -16,6 +16,14 @@ def can_fork() -> bool:
     return sys.platform == "linux" and not torch.accelerator.is_available()
 
 
+def _close_wandb() -> None:
+    """A copy ends without its exit handlers."""
+    if wandb := sys.modules.get("wandb"):
+        # One that has logged nothing still holds the parent's session, and must first get its own.
+        wandb.setup(wandb.Settings(mode="disabled", silent=True))
+        wandb.teardown()
+
+
 def run_in_forks(work: Callable[[int], None], numbers: list[int], width: int) -> None:
     """Call this in a new thread: one that has used OpenMP would leave the copies a dead team."""
     import cv2
@@ -32,8 +40,7 @@ def run_in_forks(work: Callable[[int], None], numbers: list[int], width: int) ->
                 if place >= len(numbers):
                     break
                 work(numbers[place])
-            if "wandb" in sys.modules:
-                sys.modules["wandb"].teardown()  # A copy ends without its exit handlers.
+            _close_wandb()
 
     forks = [context.Process(target=serve, name=_NAME, daemon=False) for _ in numbers[:width]]
     before = cv2.getNumThreads()
