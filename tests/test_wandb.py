@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import wandb
 from conftest import ROOT, TINY_DOTS
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
@@ -202,3 +203,12 @@ def test_a_sweep_agent_gets_one_run_under_its_own_id_even_for_a_finished_cell(tm
         (result,) = (json.loads(file.read_text()) for file in study.glob("runs/*/result.json"))
         assert (run.run_id, result["config"]["task"]["lr"]) == (trial, 1e-5)
         assert history[-1]["test/accuracy"] == result["metrics"]["test/accuracy"]
+
+
+def test_a_run_that_the_caller_has_open_is_left_alone(command, tmp_path):
+    with wandb.init(dir=tmp_path, mode="offline") as own:
+        command("-m", *TINY_DOTS, "seed=0,1", "logger.mode=offline")
+        own.log({"after": 1})
+        assert "test/accuracy" not in own.summary and own.summary["after"] == 1
+    assert len(offline_runs(tmp_path)) == 4  # with two seeds' runs and their summary
+    wandb.teardown()

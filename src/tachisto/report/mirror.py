@@ -133,6 +133,8 @@ class Mirror:
         settings = wandb.Settings(
             silent=True,
             console="off",
+            # Or a run that the caller has open would be taken for this one, and closed.
+            reinit="create_new",
             disable_git=True,
             save_code=False,
             init_timeout=20,
