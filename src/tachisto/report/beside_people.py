@@ -12,7 +12,7 @@ from tachisto.records.conditions import Condition
 from tachisto.records.files import Row
 from tachisto.records.study import Study
 from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, look, panels
-from tachisto.report.text import Table, number, with_interval
+from tachisto.report.text import MOST_ROWS_UNFOLDED, Table, number, with_interval
 
 _WORDS = {
     "d prime": "d′",
@@ -76,7 +76,7 @@ def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> T
     seeds = " An observer's also covers its seeds." * (len(first.runs) > 1)
     note = f"95% intervals in brackets.{seeds} {first.runs[0].details['method']}"
     title = "The same by group" if grouped else "Beside people"
-    header, folded = ["measure", "people", *names], grouped and len(rows) > 24
+    header, folded = ["measure", "people", *names], grouped and len(rows) > MOST_ROWS_UNFOLDED
     return Table(title, header, rows, note * (not grouped), folded)
 
 

@@ -7,7 +7,7 @@ from tachisto.records.axes import value_on
 from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
 from tachisto.records.study import Study
-from tachisto.report.text import MISSING, Table, interval, number
+from tachisto.report.text import MISSING, MOST_ROWS_UNFOLDED, Table, interval, number
 
 
 def _cells(found: Estimate | None) -> list[str]:
@@ -71,7 +71,7 @@ def differences_table(study: Study) -> Table:
         [row[first:] for row in rows],
         "A difference is within noise if its interval includes zero. Intervals are not corrected "
         "for the number of comparisons.",
-        folded=len(rows) > 24,
+        folded=len(rows) > MOST_ROWS_UNFOLDED,
     )
 
 

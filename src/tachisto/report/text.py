@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from tachisto.analysis.statistics import Estimate
 
 MISSING = "–"
+# A table of detail with more rows than this starts folded.
+MOST_ROWS_UNFOLDED = 24
 _FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*(\(?[-+0-9.]* to [-+0-9.]+\)?)?|no variation")
 
 
