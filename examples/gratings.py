@@ -18,8 +18,8 @@ class Gratings(LabelledImages):
     ) -> None:
         super().__init__(batch_size=32, seed=seed, augment=augment)
         self.tilt, self.noise, self.per_class = tilt, noise, per_class
-        # Each seed draws new images, and they are still one condition.
-        self.fingerprint = "gratings"
+        # Each seed draws new images, so the seeds are independent, and still one condition.
+        self.fingerprint = "generated"
 
     def load(self) -> dict[str, Split]:
         self.classes = ["left", "right"]

@@ -7,7 +7,7 @@ from PIL import Image, ImageCms
 from tachisto import InputError
 from tachisto.data import image_cache
 from tachisto.data.cache import cache_root
-from tachisto.data.images import ImageFormat, decode
+from tachisto.data.images import ImageFormat, decode, decode_with_thumbnail
 
 TARGET = ImageFormat(32, 48)
 GREY = np.kron([[0, 90], [160, 250]], np.ones((16, 24))).astype(np.uint8)
@@ -98,7 +98,7 @@ def load(folder, monkeypatch):
 
     def counting(path, *rest):
         decoded.append(path)
-        return decode(path, *rest)
+        return decode_with_thumbnail(path, *rest)
 
     def run():
         decoded.clear()
@@ -107,7 +107,7 @@ def load(folder, monkeypatch):
         assert np.array_equal(pixels[:], [decode(file, TARGET) for file in files])
         return sorted(decoded)
 
-    monkeypatch.setattr(image_cache, "decode", counting)
+    monkeypatch.setattr(image_cache, "decode_with_thumbnail", counting)
     return run
 
 

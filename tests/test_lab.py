@@ -12,7 +12,8 @@ from PIL import Image
 from scipy import ndimage, special
 
 from tachisto import InputError, export_trials
-from tachisto.analysis.people.comparison import Comparison, jackknife
+from tachisto.analysis.jackknife import jackknife
+from tachisto.analysis.people.comparison import Comparison
 from tachisto.analysis.people.number_trials import Answers, add_fits
 from tachisto.analysis.psychometrics import fit_shared_slope
 from tachisto.analysis.statistics import estimate
@@ -227,7 +228,9 @@ def test_the_shared_slope_is_statsmodels_probit_with_an_intercept_a_person():
     people, values = np.arange(900) % 3, rng.normal(2, 1, 900)
     chosen = rng.normal(size=900) < 1.2 * values - 2 - people / 2
     expected = sm.Probit(chosen, np.column_stack([np.eye(3)[people], values])).fit(disp=0).params
-    assert np.append(*fit_shared_slope(values, chosen, people)) == pytest.approx(expected, abs=1e-3)
+    assert np.append(*fit_shared_slope(values, chosen, people, guess=0)[:2]) == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(

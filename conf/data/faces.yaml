@@ -4,7 +4,10 @@ train_angle: null # train on light within this many degrees of frontal, and test
 train_per_class: null
 val_per_class: null # none
 test_per_class: null # a tenth, or with train_angle all of the rest
+folds: null
 stratify: true
+group: auto
+near_copies: true
 size: [192, 168]
 resize: crop
 batch_size: 32

@@ -1,2 +1,3 @@
 _target_: tachisto.data.RecordedSessions
 responses: ??? # a table with a row a trial
+keep_everyone: false # true keeps those who pressed one key or answered impossibly fast

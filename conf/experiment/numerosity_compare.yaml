@@ -9,4 +9,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
+      model: alexnet_pool5,alexnet_untrained
       seed: 0,1,2,3,4

@@ -11,5 +11,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: alexnet_pool5,alexnet_untrained,pixel_statistics,vgg16_pool5
+      model: alexnet_pool5,alexnet_untrained,pixel_statistics,vgg16_pool5,vgg16_untrained
       seed: 0,1,2

@@ -52,7 +52,7 @@ def cost(parameters: np.ndarray, chosen: np.ndarray) -> float:
     return -(chosen * special.log_ndtr(z) + (1 - chosen) * special.log_ndtr(-z)).sum()
 
 
-linked = read("connectedness").reshape(15, -1).mean(axis=1)[:8]
+linked = read("connectedness").reshape(22, -1).mean(axis=1)[:8]
 found = {"units/selected": len(selected), "connectedness/slope": np.polyfit(range(8), linked, 1)[0]}
 random = read("comparison").reshape(-1, 26)
 for paired in (16, 20):

@@ -166,6 +166,7 @@ def retrieval(size: str) -> Contest:
 def dots_replay(size: str) -> Contest:
     trials = more_people(_at(size, 30, 304, 3040))
     arguments = ["+experiment=dots_replay", f"data.responses={trials}", "model=exemplar"]
+    arguments.append("data.keep_everyone=true")  # as the stock script does
     return Contest(arguments, ["stock_replay.py", trials], same_metrics(atol=0.01), caches=False)
 
 

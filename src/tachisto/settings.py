@@ -8,6 +8,7 @@ import functools
 import inspect
 import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -111,6 +112,13 @@ def _path(expects: str, exists: Callable[[Path], bool]) -> Rule:
     )
 
 
+def _is_pattern(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and bool(re.compile(value).pattern)
+    except re.error:
+        return False
+
+
 _NULL = Rule("null", lambda value: value is None)
 _FLAG = Rule("true or false", lambda value: isinstance(value, bool))
 _TEXT = Rule("text", lambda value: isinstance(value, str) and value != "")
@@ -173,6 +181,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ["total_area", "total_circumference", "hull_area", "area_per_item"], _number(1, 50_000)
     ),
+    "dots": _one_of("mixed", "equal"),
     "templates": _one_of("each_set", "pooled"),
     "rule": _one_of("correlation", "anova"),
     # image folders
@@ -182,6 +191,11 @@ RULES: dict[str, Rule] = {
     "test_per_class": _whole(1) | _SHARE | _NULL,
     "train_angle": _number(0, 180) | _NULL,
     "stratify": _FLAG,
+    "group": Rule("auto, or a regular expression for the file's name", _is_pattern)
+    | Rule("a subfolder's level from 1 up", _whole(1, 100).accepts)
+    | _NULL,
+    "near_copies": _FLAG,
+    "folds": _whole(2, 1000) | _NULL,
     "size": _SIDE | _list_of(_SIDE, "[height,width]", 2, 2) | _NULL,
     "resize": _one_of("stretch", "crop"),
     "grey": _FLAG,
@@ -210,7 +224,8 @@ RULES: dict[str, Rule] = {
     "response_column": _TEXT | _NULL,
     "sensitivity": _number(0, 10),
     "rates": _list_of(_number(0, 1000), "a list of rates, such as [0.001,0.01]", 1, 20) | _NULL,
-    "folds": _whole(2, 1000),
+    "Replay.folds": _whole(2, 1000),
+    "keep_everyone": _FLAG,
     "export.repeats": _whole(1, 20),
     "LabNumber.train_images": _whole(20),
     # captions
@@ -287,6 +302,7 @@ RULES: dict[str, Rule] = {
         shortest=0,
     ),
     "upload_images": _FLAG,
+    "upload_people": _FLAG,
 }
 
 

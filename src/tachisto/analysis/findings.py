@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tachisto.analysis.statistics import estimate
+from tachisto.analysis.statistics import Estimate, estimate
 
 
 @dataclass
@@ -22,6 +22,12 @@ class Findings:
             if interval and interval[0] is not None:
                 low, high = map(float, interval)
                 self.tables["intervals"].append({"metric": metric, "low": low, "high": high})
+
+    def add_fit(self, metric: str, found: Estimate) -> None:
+        if found.pinned:
+            self.add(metric, found.mean, (found.low, found.high))
+        else:
+            self.notes.append(f"the data do not pin down {metric}, so it is left out")
 
     def add_mean(self, metric: str, values: Iterable[float]) -> None:
         found = estimate([float(value) for value in values])

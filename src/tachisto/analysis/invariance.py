@@ -15,11 +15,11 @@ def _share_below(values: NDArray[Any], marks: NDArray[Any]) -> float:
 
 def nuisance_wins(
     features: NDArray[np.floating], labels: NDArray[np.int64], nuisance: NDArray[Any]
-) -> float | None:
+) -> NDArray[np.float64]:
     """How often another class with the same nuisance is nearer than the same class with another.
 
-    For each item, the share over all pairs of one such image of each kind, a tie counting half;
-    then the mean over items. 0 is full invariance. None if no item has both kinds.
+    For each item, the share over all pairs of one such image of each kind, a tie counting half.
+    0 is full invariance, and NaN marks an item that lacks one of the kinds.
     """
 
     def distances_within(groups: NDArray[Any], apart: NDArray[Any]) -> dict[int, NDArray[Any]]:
@@ -36,9 +36,11 @@ def nuisance_wins(
         return found
 
     own, others = distances_within(labels, nuisance), distances_within(nuisance, labels)
-    shares = [
-        _share_below(others[item], own[item])
-        for item in own
-        if len(own[item]) and len(others[item])
-    ]
-    return float(np.mean(shares)) if shares else None
+    return np.array(
+        [
+            _share_below(others[item], own[item])
+            if len(own[item]) and len(others[item])
+            else np.nan
+            for item in range(len(labels))
+        ]
+    )

@@ -11,18 +11,21 @@ from tachisto.analysis.psychometrics import chosen_as_more, fit_psychometric, ps
 Floats = NDArray[np.floating]
 
 
-def connectedness(findings: Findings, joined: Floats, free: Floats) -> None:
-    """Both are (0 to 7 lines, layouts). Layouts are the independent draws."""
+def connectedness(findings: Findings, joined: Floats, free: Floats, short: Floats) -> None:
+    """Each is (0 to 7 lines, layouts). Layouts are the independent draws."""
     lines = np.arange(len(joined))
     centred = lines - lines.mean()
-    slopes = [centred @ read / (centred @ centred) for read in (joined, free)]
+    slopes = [centred @ read / (centred @ centred) for read in (joined, free, short)]
     findings.add_mean("connectedness/slope", slopes[0])
     findings.add_mean("connectedness/control_slope", slopes[1])
+    findings.add_mean("connectedness/short_slope", slopes[2])
     findings.add_mean("connectedness/slope_beyond_control", slopes[0] - slopes[1])
+    findings.add_mean("connectedness/slope_beyond_short", slopes[0] - slopes[2])
     findings.add_mean("connectedness/read_without_lines", joined[0])
+    means = np.mean([joined, free, short], axis=2).T.tolist()
     findings.tables["connectedness"] += [
-        {"lines": int(count), "joined": float(a.mean()), "free": float(b.mean())}
-        for count, a, b in zip(lines, joined, free, strict=True)
+        {"lines": count, "joined": own[0], "free": own[1], "short": own[2]}
+        for count, own in enumerate(means)
     ]
 
 

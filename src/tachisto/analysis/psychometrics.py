@@ -10,6 +10,8 @@ from scipy import optimize, special
 Floats = NDArray[np.floating]
 
 _RESAMPLES = 400
+# The search takes the guess rate in tenths, so that its steps suit all parameters alike.
+_MOST_GUESSES, _GUESS_SCALE = 0.8, 10
 
 
 class ProbitFit(NamedTuple):
@@ -48,31 +50,60 @@ def fit_probit(predictors: ArrayLike, chosen: ArrayLike, guessing: bool = False)
     return ProbitFit(found.x[:-1] / scale, float(found.x[-1]))
 
 
-def fit_shared_slope(
-    values: Floats, chosen: NDArray[np.bool_], people: NDArray[np.intp]
-) -> tuple[Floats, float]:
-    """P = Φ(a person's own intercept + slope × value): the intercepts and the slope.
+class SharedSlope(NamedTuple):
+    """P = guess / 2 + (1 - guess) Φ(a person's own intercept + slope × value)."""
 
-    One intercept for all would mistake the differences between people's biases for noise. A faint
-    pull towards their mean keeps finite that of a person who always gave one answer.
+    intercepts: Floats
+    slope: float
+    guess: float
+    # Minus the log likelihood.
+    cost: float
+
+    def __call__(self, values: Floats) -> Floats:
+        """The mean of the people's curves."""
+        noticed = special.ndtr(self.intercepts[:, None] + self.slope * values).mean(axis=0)
+        return self.guess / 2 + (1 - self.guess) * noticed
+
+
+def fit_shared_slope(
+    values: Floats,
+    chosen: NDArray[np.bool_],
+    people: NDArray[np.intp],
+    guess: float | None = None,
+    steeper: tuple[SharedSlope, float] | None = None,
+) -> SharedSlope:
+    """By maximum likelihood. A `guess` is held fixed; so is the slope of `steeper` times its factor.
+
+    One intercept for all would mistake the differences between people's biases for noise, and so
+    would a fit without guesses the trials that they did not watch. A faint pull towards the
+    intercepts' mean keeps finite that of a person who always gave one answer.
     """
     people, side = np.unique(people, return_inverse=True)[1], np.where(chosen, 1.0, -1.0)
     centre, scale = values.mean(), values.std() or 1.0
-    x, pull = (values - centre) / scale, 0.01
+    x, pull, count = (values - centre) / scale, 0.01, people.max() + 1
 
     def cost(parameters: Floats) -> tuple[float, Floats]:
-        own, slope = parameters[:-1], parameters[-1]
-        z = side * (own[people] + slope * x)
-        logs, apart = special.log_ndtr(z), own - own.mean()
-        slopes = -side * np.exp(-z * z / 2 - logs) / np.sqrt(2 * np.pi)
-        gradient = np.append(np.bincount(people, slopes) + pull * apart, slopes @ x)
-        return pull * (apart @ apart) / 2 - logs.sum(), gradient
+        own, slope, guess = parameters[:-2], parameters[-2], parameters[-1] / _GUESS_SCALE
+        z, apart = side * (own[people] + slope * x), own - own.mean()
+        noticed = special.ndtr(z)
+        chance = guess / 2 + (1 - guess) * noticed + 1e-12
+        slopes = -side * (1 - guess) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi) / chance
+        by_guess = ((noticed - 0.5) / chance).sum() / _GUESS_SCALE
+        gradient = np.append(np.bincount(people, slopes) + pull * apart, [slopes @ x, by_guess])
+        return pull * (apart @ apart) / 2 - np.log(chance).sum(), gradient
 
-    found = optimize.minimize(
-        cost, np.zeros(people.max() + 2), jac=True, method="L-BFGS-B", tol=1e-12
-    ).x
-    slope = float(found[-1] / scale)
-    return found[:-1] - slope * centre, slope
+    guesses = (0, _MOST_GUESSES * _GUESS_SCALE) if guess is None else (guess * _GUESS_SCALE,) * 2
+    start = np.append(np.zeros(count + 1), np.clip(0.05 * _GUESS_SCALE, *guesses))
+    slopes: tuple[float | None, ...] = None, None
+    if steeper:
+        earlier, factor = steeper
+        start[:-2] = factor * (earlier.intercepts + earlier.slope * centre)
+        start[-2] = factor * earlier.slope * scale
+        slopes = (start[-2],) * 2
+    bounds = [*[(None, None)] * count, slopes, guesses]
+    found = optimize.minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-12)
+    slope, fitted = float(found.x[-2] / scale), float(found.x[-1] / _GUESS_SCALE)
+    return SharedSlope(found.x[:-2] - slope * centre, slope, fitted, float(found.fun))
 
 
 class Psychometric(NamedTuple):

@@ -13,7 +13,7 @@ from tachisto.data.finder import ImageFinder
 from tachisto.data.image_cache import load_images
 from tachisto.data.images import ImageFormat
 from tachisto.data.labelled import Split
-from tachisto.data.look_alikes import picture_groups
+from tachisto.data.look_alikes import near_copies, originals
 from tachisto.data.source import Rows, Source
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
@@ -72,13 +72,16 @@ class CaptionedImages(Source):
         )
         self.pools = [listed.get(name, "") for name in self.names]
         self.fingerprint = fingerprint(self.images.contents, self.names, self.captions, self.pools)
-        rows = self._without_copies()
-        grey = np.ptp(self.images.sketches[rows], axis=3).max(axis=(1, 2)) <= _GREY_LEVELS
+        listed_whole = "test" in self.pools and self.amounts["test"] is None
+        self.fixed_test = listed_whole or self.order == "every_fifth"
+        alike, _ = near_copies(self.images.thumbnails, np.zeros(len(self.names), np.int64))
+        rows = self._without_copies(originals(self.images, alike).tolist())
+        grey = np.ptp(self.images.thumbnails[rows], axis=3).max(axis=(1, 2)) <= _GREY_LEVELS
         self.counts["Grey images (kept)"] = int(grey.sum())
         source = fingerprint(self.images.digests)
         self.splits = {
             name: Split(self.images.pixels, own, 0 * own, [self.names[r] for r in own], source)
-            for name, own in self._divide(rows).items()
+            for name, own in self._apart(self._divide(rows), alike).items()
             if len(own)
         }
 
@@ -142,9 +145,9 @@ class CaptionedImages(Source):
         }
         return by_image, {name: split for g, split in read.splits.items() if (name := found[g])}
 
-    def _without_copies(self) -> Rows:
+    def _without_copies(self, groups: list[int]) -> Rows:
         """One row for each picture, which takes over the captions of its copies in that split."""
-        groups, kept = picture_groups(self.images).tolist(), dict[int, int]()
+        kept = dict[int, int]()
         ranks = [(*_SPLITS, "").index(pool) for pool in self.pools]
         copies = []
         for row in np.argsort(ranks, kind="stable").tolist():
@@ -157,6 +160,19 @@ class CaptionedImages(Source):
         if copies:
             self.notes.append(f"{len(copies):,} image(s) are copies, such as {copies[0]}.")
         return np.sort(list(kept.values()))
+
+    def _apart(self, chosen: dict[str, Rows], alike: Rows) -> dict[str, Rows]:
+        """A query's near-copies, such as the other frames of a burst, leave the later splits."""
+        apart, taken = {}, np.zeros(alike.max() + 1, np.bool_)
+        for name, rows in chosen.items():
+            apart[name] = rows[~taken[alike[rows]]]
+            taken[alike[rows]] = True
+        self.counts["Near-copies of a query (left out)"] = sum(
+            len(chosen[name]) - len(rows) for name, rows in apart.items()
+        )
+        if not len(apart["gallery"]):
+            raise InputError("Every gallery image is a near-copy of a query. Add other images.")
+        return apart
 
     def _divide(self, rows: Rows) -> dict[str, Rows]:
         order = permutation(self.seed, "caption split", len(rows))

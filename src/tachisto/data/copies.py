@@ -3,23 +3,21 @@
 from collections import defaultdict
 from pathlib import Path
 
-from tachisto.data.layout import Item
+from tachisto.data.layout import PRECEDENCE, Item
 
-# Of two copies in different split folders, the test set keeps its own.
-_PRECEDENCE = {"test": 0, "val": 1, "train": 2}
 _TWIN = "_resized"
 
 
 def without_twins(items: list[Item]) -> tuple[list[Item], list[str]]:
     """Keep one of `name.jpg` and `name_resized.jpg`: the original, within one split folder."""
-    ranks: dict[tuple[int, str], int] = defaultdict(lambda: len(_PRECEDENCE))
+    ranks: dict[tuple[int, str], int] = defaultdict(lambda: len(PRECEDENCE))
     for item in items:
-        ranks[item.label, item.stem] = min(ranks[item.label, item.stem], _PRECEDENCE[item.pool])
+        ranks[item.label, item.stem] = min(ranks[item.label, item.stem], PRECEDENCE[item.pool])
 
     def yields(item: Item) -> bool:
         if item.stem.endswith(_TWIN):
-            return ranks[item.label, item.stem.removesuffix(_TWIN)] <= _PRECEDENCE[item.pool]
-        return ranks[item.label, item.stem + _TWIN] < _PRECEDENCE[item.pool]
+            return ranks[item.label, item.stem.removesuffix(_TWIN)] <= PRECEDENCE[item.pool]
+        return ranks[item.label, item.stem + _TWIN] < PRECEDENCE[item.pool]
 
     kept = [item for item in items if not yields(item)]
     dropped = len(items) - len(kept)
@@ -29,7 +27,7 @@ def without_twins(items: list[Item]) -> tuple[list[Item], list[str]]:
 def distinct_rows(items: list[Item], digests: list[str], root: Path) -> tuple[list[int], list[str]]:
     """One row for each picture, and none for a picture that is filed under two classes."""
     copies = defaultdict(list)
-    for row in sorted(range(len(items)), key=lambda row: _PRECEDENCE[items[row].pool]):
+    for row in sorted(range(len(items)), key=lambda row: PRECEDENCE[items[row].pool]):
         copies[digests[row]].append(row)
     kept: list[int] = []
     repeated: list[int] = []

@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -36,7 +36,10 @@ def light_angle(azimuth: float, elevation: float) -> float:
 
 
 class Faces(ImageFolder):
-    """With `train_angle`, faces lit from within that angle train and all others test."""
+    """With `train_angle`, faces lit from within that angle train and all others test.
+
+    `grouping` holds the `group`, `near_copies` and `folds` of `ImageFolder`.
+    """
 
     default_shares: ClassVar[dict[str, float]] = {"test": 0.1, "val": 0}
 
@@ -54,27 +57,35 @@ class Faces(ImageFolder):
         batch_size: int = 32,
         seed: int = 0,
         augment: Augmentation | None = None,
+        **grouping: Any,
     ) -> None:
         amounts = train_per_class, val_per_class, test_per_class
-        super().__init__(root, *amounts, stratify, size, resize, True, batch_size, seed, augment)
+        super().__init__(
+            root, *amounts, stratify, size, resize, True, batch_size, seed, augment, **grouping
+        )
         self.train_angle = train_angle
+        # How alike a face looks under two lights is then the question, and no leak.
+        self.near_copies &= train_angle is None
 
     def reason_to_pass_over(self, file: Path) -> str | None:
         ambient = file.stem.lower().endswith("_ambient")
         return "ambient frames" if ambient else super().reason_to_pass_over(file)
 
-    def assign(self, items: list[Item], rows: Rows) -> dict[str, Rows]:
-        if self.train_angle is None:
-            chosen = super().assign(items, rows)
+    def assign(self, rows: Rows) -> dict[str, Rows]:
+        if self.train_angle is None and not self.folds:
             other = copy.copy(self)
             other.stratify = not self.stratify
             with contextlib.suppress(InputError):  # Too few faces for the other way is no fault.
                 kind = "stratified" if other.stratify else "plain random"
                 self.other_splits[f"a {kind} split would give"] = {
-                    name: [items[row].label for row in own]
-                    for name, own in ImageFolder.assign(other, items, rows).items()
+                    name: self._labels[own].tolist()
+                    for name, own in ImageFolder.assign(other, rows).items()
                 }
-            return chosen
+        return super().assign(rows)
+
+    def pooled(self, items: list[Item]) -> list[Item]:
+        if self.train_angle is None:
+            return items
         pooled = []
         for item in items:
             light = light_of(item.path.name)
@@ -87,7 +98,7 @@ class Faces(ImageFolder):
             pooled.append(replace(item, pool=pool))
         if len({item.pool for item in pooled}) < 2:
             raise InputError(f"data.train_angle={self.train_angle} leaves one side empty. Move it.")
-        return super().assign(pooled, rows)
+        return pooled
 
     def load(self) -> dict[str, Split]:
         splits = super().load()

@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tachisto.data.augment import Augmentation
 from tachisto.data.cache import cache_root
 from tachisto.data.copies import distinct_rows, without_twins
+from tachisto.data.groups import REMEDY, GroupRule, find_groups, on_one_side
 from tachisto.data.image_cache import load_images
 from tachisto.data.images import ImageFormat, is_image
 from tachisto.data.labelled import LabelledImages, Rows, Split
 from tachisto.data.layout import Item, read_layout
-from tachisto.data.splits import Amount, divide
+from tachisto.data.splits import Amount, TooFewGroups, deal_folds, divide
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.settings import AnyPath, Size, checked, height_and_width
@@ -22,7 +24,8 @@ class ImageFolder(LabelledImages):
     """Each `*_per_class` is a count or a share.
 
     None takes the whole of a split's own folder. Where there is no such folder, it takes 20% for
-    test, 10% for validation and the rest for training.
+    test, 10% for validation and the rest for training. With `folds`, each fold is the test set in
+    turn. The images of a `group`, and `near_copies`, stay on one side of every split.
     """
 
     default_shares: ClassVar[dict[str, float]] = {"test": 0.2, "val": 0.1}
@@ -41,11 +44,16 @@ class ImageFolder(LabelledImages):
         batch_size: int = 32,
         seed: int = 0,
         augment: Augmentation | None = None,
+        *,
+        group: GroupRule = "auto",
+        near_copies: bool = True,
+        folds: int | None = None,
     ) -> None:
         super().__init__(batch_size, seed, augment)
         self.root = Path(root).expanduser()
         self.amounts = {"test": test_per_class, "val": val_per_class, "train": train_per_class}
         self.stratify, self.size, self.resize, self.grey = stratify, size, resize, grey
+        self.group, self.near_copies, self.folds = group, near_copies, folds
         if cache_root().resolve().is_relative_to(self.root.resolve()):
             raise InputError(
                 f"The cache, {cache_root()}, is inside data.root, which is never written to. "
@@ -59,52 +67,95 @@ class ImageFolder(LabelledImages):
     def reason_to_pass_over(self, file: Path) -> str | None:
         return None if is_image(file) else file.suffix.lower() or "without a suffix"
 
+    def pooled(self, items: list[Item]) -> list[Item]:
+        """The items, each with the split that it must fall in; "train" leaves that open."""
+        return items
+
     def load(self) -> dict[str, Split]:
         layout = read_layout(self.root, self.reason_to_pass_over)
         self.classes = layout.classes
         items, twin_notes = without_twins(layout.items)
         decoded = load_images(self.root, [item.path for item in items], self.image_format())
-        rows, copy_notes = distinct_rows(items, decoded.digests, self.root)
-        self.notes += layout.notes + twin_notes + copy_notes
-
+        distinct, copy_notes = distinct_rows(items, decoded.digests, self.root)
+        if not distinct:
+            raise InputError("\n".join(["No image is left.", *copy_notes]))
         depth = len(self.root.parts)
         names = ["/".join(item.path.parts[depth:]) for item in items]
-        labels = np.array([item.label for item in items])
-        source = fingerprint(decoded.digests)
         self.fingerprint = fingerprint(decoded.contents, names)
+        self._labels = np.array([item.label for item in items])
+        items, rows = self.pooled(items), np.array(distinct, dtype=np.intp)
+        self._pools = np.array([item.pool for item in items])
+        self.fixed_test = "test" in self._pools
+
+        used = [items[row] for row in rows]
+        thumbnails = decoded.thumbnails[rows] if self.near_copies else None
+        grouping = find_groups(used, self.classes, self.group, thumbnails)
+        kept, side_notes = on_one_side(used, grouping.groups)
+        # Each image's group goes by the row of its first image.
+        self._groups = np.arange(len(items))
+        self._groups[rows] = rows[np.unique(grouping.groups, return_index=True)[1]][grouping.groups]
+        notes = twin_notes + copy_notes + grouping.notes + side_notes
+        self.notes += layout.notes + notes
         try:
-            chosen = self.assign(items, np.array(rows, dtype=np.intp))
+            chosen = self.assign(rows[kept])
         except InputError as error:
-            raise InputError("\n".join([str(error), *twin_notes, *copy_notes])) from None
-        for name in ("train", "test"):
-            present = set(labels[chosen[name]].tolist())
+            remedy = [REMEDY] * isinstance(error, TooFewGroups)
+            raise InputError("\n".join([str(error), *notes, *remedy])) from None
+        for name in ("train",) if self.folds else ("train", "test"):
+            present = set(self._labels[chosen[name]].tolist())
             if absent := [c for label, c in enumerate(self.classes) if label not in present]:
                 self.notes.append(f"No {name} images for: {', '.join(absent)}.")
+        if self.fixed_test and self.amounts["test"] is None:
+            self.settled_share = len(chosen["train"]) / int(
+                (self._pools[rows[kept]] == "train").sum()
+            )
+        grouped = (self._groups != np.arange(len(items))).any()
+        source = fingerprint(decoded.digests)
         return {
-            name: Split(decoded.pixels, rows, labels[rows], [names[row] for row in rows], source)
-            for name, rows in chosen.items()
+            name: Split(
+                decoded.pixels,
+                own,
+                self._labels[own],
+                [names[row] for row in own],
+                source,
+                groups=[names[row] for row in self._groups[own]] if grouped else None,
+            )
+            for name, own in chosen.items()
         }
 
-    def assign(self, items: list[Item], rows: Rows) -> dict[str, Rows]:
-        """Divide `rows` of `items` among the splits."""
-        labels = np.array([item.label for item in items])
-        pools = np.array([item.pool for item in items])
+    def assign(self, rows: Rows) -> dict[str, Rows]:
+        """Divide `rows` of the items among the splits."""
+        pools = self._with_test_fold(rows) if self.folds else self._pools
         chosen: dict[str, Rows] = {}
         shared: dict[str, Amount] = {}
         for name, amount in self.amounts.items():
             own = rows[pools[rows] == name]
             if name == "train":
-                chosen |= self._divide(own, labels, {**shared, name: amount})
+                chosen |= self._divide(own, {**shared, name: amount})
             elif name not in pools:
                 shared[name] = self.default_shares[name] if amount is None else amount
-            elif amount is None:
+            elif amount is None or self.folds:
                 chosen[name] = own
             else:
-                chosen |= self._divide(own, labels, {name: amount})
+                chosen |= self._divide(own, {name: amount})
         return chosen
 
-    def _divide(
-        self, rows: Rows, labels: np.ndarray, amounts: dict[str, Amount]
-    ) -> dict[str, Rows]:
-        positions = divide(labels[rows], self.classes, amounts, self.seed, self.stratify)
+    def _with_test_fold(self, rows: Rows) -> NDArray[np.str_]:
+        if (self._pools != "train").any():
+            raise InputError(
+                "data.folds tests every image in turn, and these images have their own test set. "
+                "Leave out data.folds, or point data.root at the training folder alone."
+            )
+        if self.amounts["test"] is not None:
+            self.notes.append("data.folds is set, so data.test_per_class is not used.")
+        assert self.folds is not None
+        labels, groups = self._labels[rows], self._groups[rows]
+        folds = deal_folds(labels, self.classes, self.folds, self.seed, self.stratify, groups)
+        pools = self._pools.copy()
+        pools[rows[folds == self.fold]] = "test"
+        return pools
+
+    def _divide(self, rows: Rows, amounts: dict[str, Amount]) -> dict[str, Rows]:
+        labels, groups = self._labels[rows], self._groups[rows]
+        positions = divide(labels, self.classes, amounts, self.seed, self.stratify, groups)
         return {name: rows[chosen] for name, chosen in positions.items()}

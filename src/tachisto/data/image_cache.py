@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import cv2
 import msgspec
 import numpy as np
 import PIL
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
 from tachisto.data.cache import claimed_entry, make_room, read_sealed, write_sealed
-from tachisto.data.images import ImageFormat, decode, unreadable
+from tachisto.data.images import THUMBNAIL, ImageFormat, decode, decode_with_thumbnail, unreadable
 from tachisto.data.row_file import RowFile
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
@@ -22,15 +21,17 @@ from tachisto.settings import threads
 
 _FILES_A_TASK = 16
 _BYTES_IN_FLIGHT = 100_000_000
-_SKETCH = (8, 8)
 
 
 class _Index(msgspec.Struct):
     stamps: list[str]  # of each file's name and state on disk
     contents: list[str]  # of each file's bytes, and so the same at any size
     digests: list[str]  # of each image's pixels
-    sketches: bytes
+    thumbnails: bytes
     has_pixels: bool
+
+    def thumbnail_array(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.thumbnails, np.uint8).reshape(-1, *THUMBNAIL)
 
 
 class Pixels:
@@ -74,7 +75,7 @@ class Pixels:
 @dataclass(frozen=True)
 class DecodedImages:
     pixels: Pixels
-    sketches: NDArray[np.uint8]  # the same at 8×8
+    thumbnails: NDArray[np.uint8]
     digests: list[str]
     contents: list[str]
 
@@ -89,8 +90,7 @@ def load_images(root: Path, files: list[Path], target: ImageFormat) -> DecodedIm
         elif not index.has_pixels and make_room(entry, needed):
             index = _write(entry, files, stamps, target, None, keep=True)
         pixels = Pixels(entry, index, files, target)
-    sketches = np.frombuffer(index.sketches, np.uint8).reshape(len(files), *_SKETCH, -1)
-    return DecodedImages(pixels, sketches, index.digests, index.contents)
+    return DecodedImages(pixels, index.thumbnail_array(), index.digests, index.contents)
 
 
 def _stamp(file: Path) -> str:
@@ -128,16 +128,17 @@ def _write(
         known = {stamp: row for row, stamp in enumerate(earlier.stamps)}
         old = RowFile(entry / "pixels", np.uint8, (len(earlier.stamps), *target.shape))
     contents, digests = [""] * len(files), [""] * len(files)
-    sketches = np.zeros((len(files), *_SKETCH, target.shape[2]), dtype=np.uint8)
+    thumbnails = np.zeros((len(files), *THUMBNAIL), dtype=np.uint8)
     faults: list[str] = []
 
     def read_row(row: int) -> NDArray[np.uint8]:
         if earlier and (before := known.get(stamps[row])) is not None:
             contents[row], digests[row] = earlier.contents[before], earlier.digests[before]
+            thumbnails[row] = earlier.thumbnail_array()[before]
             if fingerprint(image := old[before]) == digests[row]:
                 return image
         content = files[row].read_bytes()
-        image = decode(files[row], target, content)
+        image, thumbnails[row] = decode_with_thumbnail(files[row], target, content)
         contents[row], digests[row] = fingerprint(content), fingerprint(image)
         return image
 
@@ -146,7 +147,6 @@ def _write(
         for row in rows:
             try:
                 images.append(read_row(row))
-                cv2.resize(images[-1], _SKETCH, sketches[row], interpolation=cv2.INTER_AREA)
             except InputError as fault:
                 faults.append(str(fault))
             except OSError as error:
@@ -172,6 +172,6 @@ def _write(
         # No index may outlive the pixels that it describes.
         (entry / "index").unlink(missing_ok=True)
         partial.replace(entry / "pixels")
-    index = _Index(stamps, contents, digests, sketches.tobytes(), keep)
+    index = _Index(stamps, contents, digests, thumbnails.tobytes(), keep)
     write_sealed(entry / "index", msgspec.msgpack.encode(index))
     return index

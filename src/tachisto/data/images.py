@@ -24,6 +24,7 @@ SUFFIXES = frozenset(
     )
 )
 FORMAT_NAMES = "JPEG, PNG, PGM, BMP, TIFF, GIF or WebP"
+THUMBNAIL = (16, 16, 3)
 _ORIENTATION = 0x0112
 _PILLOW_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "GIF", "WEBP")
 
@@ -102,14 +103,27 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
         raise InputError(f"{path}: {error}") from error
 
 
-def decode(path: Path, target: ImageFormat, content: bytes | None = None) -> NDArray[np.uint8]:
-    """`content` saves reading a file that has been read already."""
+def decode(path: Path, target: ImageFormat) -> NDArray[np.uint8]:
+    with _opened(path) as image:
+        return _to_array(_upright(image, target), target)
+
+
+def decode_with_thumbnail(
+    path: Path, target: ImageFormat, content: bytes
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The thumbnail is of the whole picture in colour, so that all formats find the same copies."""
     with _opened(path, content) as image:
-        # A large JPEG decodes several times faster at a fraction of its size.
-        least = 2 * max(target.height, target.width)
-        image.draft(None, (least, least))
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_array(image, target)
+        upright = _upright(image, target)
+        small = upright.resize(THUMBNAIL[:2], Image.Resampling.BILINEAR, reducing_gap=2)
+        return _to_array(upright, target), np.asarray(small.convert("RGB"))
+
+
+def _upright(image: Image.Image, target: ImageFormat) -> Image.Image:
+    # A large JPEG decodes several times faster at a fraction of its size.
+    least = 2 * max(target.height, target.width)
+    image.draft(None, (least, least))
+    ImageOps.exif_transpose(image, in_place=True)
+    return _plain(image)
 
 
 def decode_whole(path: Path, upright: bool = True) -> NDArray[np.uint8]:
@@ -121,7 +135,7 @@ def decode_whole(path: Path, upright: bool = True) -> NDArray[np.uint8]:
         image.info.pop("icc_profile", None)
         if upright:
             ImageOps.exif_transpose(image, in_place=True)
-        return _to_array(image, ImageFormat(image.height, image.width))
+        return _to_array(_plain(image), ImageFormat(image.height, image.width))
 
 
 def read_header(path: Path) -> tuple[tuple[int, int], int]:
@@ -137,9 +151,15 @@ def unreadable(faults: list[str]) -> InputError:
     return InputError(f"{len(faults)} image(s) cannot be read. Replace or remove them:\n{listed}")
 
 
+def _plain(image: Image.Image) -> Image.Image:
+    """Opaque, with eight bits a channel, and still with its colour profile."""
+    plain = _opaque(_eight_bit(image))
+    plain.info["icc_profile"] = image.info.get("icc_profile")
+    return plain
+
+
 def _to_array(image: Image.Image, target: ImageFormat) -> NDArray[np.uint8]:
-    profile = image.info.get("icc_profile")
-    image = _opaque(_eight_bit(image))
+    profile = image.info["icc_profile"]
     size = target.width, target.height
     if image.size != size and target.resize == "crop":
         image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)

@@ -42,6 +42,8 @@ class Split:
     factors: dict[str, NDArray[Any]] = field(default_factory=dict)
     # What each item shares with items of other classes and a model should ignore: its light.
     nuisance: NDArray[Any] | None = None
+    # The name of each item's group, such as its subject, where items are not independent.
+    groups: list[str] | None = None
     # A frozen network's outputs for `images`, which batches then carry in place of pixels.
     features: Images | None = None
 
@@ -69,8 +71,10 @@ class LabelledImages(Source):
     """A subclass implements `load`, which sets `classes` and returns the splits.
 
     `fingerprint` defaults to that of the images, so a source that draws new ones for each seed
-    must set its own.
+    sets it to "generated". In any other source, a name means the same image in every seed.
     """
+
+    fixed_test = False
 
     def __init__(
         self, batch_size: int = 32, seed: int = 0, augment: Augmentation | None = None
@@ -83,6 +87,8 @@ class LabelledImages(Source):
         self.splits: dict[str, Split] = {}
         # Other ways to divide the images, whose counts the report shows: their labels by split.
         self.other_splits: dict[str, dict[str, list[int]]] = {}
+        # Of a fixed training folder, the share that every seed trains on; 0 without such a folder.
+        self.settled_share = 0.0
         self._resident: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def load(self) -> dict[str, Split]:

@@ -20,6 +20,8 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing", "eval"], "test"),
 }
+# Of images that belong together and lie in different split folders, the test set keeps its own.
+PRECEDENCE = {"test": 0, "val": 1, "train": 2}
 
 
 @dataclass(frozen=True)

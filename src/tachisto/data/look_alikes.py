@@ -1,33 +1,105 @@
-"""Finds images that are one picture, saved twice."""
+"""Finds near-copies: one picture saved twice, or the frames of a burst."""
+
+import math
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, spatial
+from scipy import sparse
 
 from tachisto.data.image_cache import DecodedImages
+from tachisto.stimuli.draws import uniform
 
-# Saving a picture again, even smaller, moves its sketch by a few levels at most.
-_SKETCH_LEVELS, _CANDIDATES = 4, 4
-_SIDE, _MOST_ERROR = 64, 0.15
+Groups = NDArray[np.intp]
+
+# Of two grey thumbnails. Different faces of Extended Yale B reach 0.988.
+CORRELATION = 0.99
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LEAF, _TREES = 256, 12
+# Near-copies that make up more of a class than this are the look of that class.
+_MOST_OF_A_CLASS = 0.75
+_SIDE, _MOST_ERROR, _ORIGINALS_TRIED = 64, 0.15, 8
 
 
-def picture_groups(images: DecodedImages) -> NDArray[np.intp]:
-    """A number for each image, shared by identical ones and by resized or recompressed copies."""
-    _, distinct, group = np.unique(images.digests, return_index=True, return_inverse=True)
-    sketches = images.sketches[distinct].reshape(len(distinct), -1)
-    _, near = spatial.KDTree(sketches).query(
-        sketches, _CANDIDATES + 1, p=np.inf, distance_upper_bound=_SKETCH_LEVELS + 0.5, workers=-1
-    )
-    own, slot = np.nonzero((near < len(distinct)) & (near != np.arange(len(distinct))[:, None]))
-    pairs = np.unique(np.sort(np.column_stack([own, near[own, slot]])), axis=0)
-    pairs = pairs[[_same_picture(*images.pixels[distinct[pair]]) for pair in pairs]]
-    links = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(distinct),) * 2)
-    return sparse.csgraph.connected_components(links, directed=False)[1][group]
+def joined(count: int, first: NDArray[np.intp], second: NDArray[np.intp]) -> Groups:
+    """A number for each of `count` items, shared by those that a chain of the pairs links."""
+    links = sparse.coo_array((np.ones(len(first), np.bool_), (first, second)), shape=(count, count))
+    return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
+
+
+def near_copies(
+    thumbnails: NDArray[np.uint8], labels: NDArray[np.int64]
+) -> tuple[Groups, list[int]]:
+    """A number for each image, shared by near-copies; and the classes that look alike throughout.
+
+    Aligned stimuli or scans may all correlate that highly, and no split could keep them apart.
+    Among those, near-copies must also agree in how they differ from the common look.
+    """
+    grey = np.einsum("nyxc,c->nyx", thumbnails, _LUMA).reshape(len(thumbnails), -1)
+    groups, sizes = _correlated(grey), np.bincount(labels)
+    cells, counts = np.unique(groups * len(sizes) + labels, return_counts=True)
+    group_of, class_of = np.divmod(cells, len(sizes))
+    engulfing = (counts > _MOST_OF_A_CLASS * sizes[class_of]) & (counts > 1)
+    for group in np.unique(group_of[engulfing]):
+        members = np.flatnonzero(groups == group)
+        own = _standardised(grey[members])
+        for label in np.unique(labels[members]):
+            own[labels[members] == label] -= own[labels[members] == label].mean(axis=0)
+        groups[members] = groups.max() + 1 + _correlated(own)
+    return groups, np.unique(class_of[engulfing]).tolist()
+
+
+def _standardised(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Their products are correlations. A flat one has none with any other."""
+    centred = vectors - vectors.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    centred /= np.where(lengths > 1e-3, lengths, np.inf)
+    return centred
+
+
+def _correlated(vectors: NDArray[np.float32]) -> Groups:
+    """Compares only within the leaves of random projection trees, so time grows as n log n."""
+    units, count = _standardised(vectors), len(vectors)
+    depth = max(math.ceil(math.log2(count / _LEAF)), 0)
+    firsts, seconds = [np.arange(count)], [np.arange(count)]
+    for tree in range(_TREES if depth else 1):
+        directions = uniform(tree, "near copies", np.arange(depth), units.shape[1]) - 0.5
+        leaves = [np.arange(count)]
+        for along in directions.astype(np.float32) @ units.T:
+            leaves = [
+                half
+                for leaf in leaves
+                for half in np.array_split(leaf[np.argpartition(along[leaf], len(leaf) // 2)], 2)
+            ]
+        for leaf in leaves:
+            own = units[leaf]
+            alike = own @ own.T >= CORRELATION
+            np.fill_diagonal(alike, False)
+            if alike.any():
+                parts = joined(len(leaf), *alike.nonzero())
+                firsts.append(leaf)
+                seconds.append(leaf[np.unique(parts, return_index=True)[1]][parts])
+    return joined(count, np.concatenate(firsts), np.concatenate(seconds))
+
+
+def originals(images: DecodedImages, groups: Groups) -> NDArray[np.intp]:
+    """For each image, the first that is the same picture, if resized or recompressed."""
+    found, by_digest = np.arange(len(groups)), dict[str, int]()
+    earlier: dict[int, list[int]] = {}
+    for row, group in enumerate(groups.tolist()):
+        if images.digests[row] not in by_digest:
+            others = earlier.setdefault(group, [])
+            same = (
+                o for o in others[-_ORIGINALS_TRIED:] if _same_picture(*images.pixels[[o, row]])
+            )
+            by_digest[images.digests[row]] = original = next(same, row)
+            others += [row] * (original == row)
+        found[row] = by_digest[images.digests[row]]
+    return found
 
 
 def _same_picture(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
-    """Sketches alone would confuse faint pictures, such as two line drawings."""
+    """Thumbnails alone would confuse faint pictures, such as two line drawings."""
     one, other = (
         cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
         for image in (first, second)

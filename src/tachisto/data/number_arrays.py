@@ -18,6 +18,8 @@ from tachisto.stimuli.number.arrays import MOST_LINES
 SEVEN_SETS = NUMBER_SETS[:7]
 PAIRED_NUMBERS = (16, 20)
 COMPARISON_NUMBERS = range(5, 31)
+# Pixels by which a line of the second control stops short of the dot that it would join.
+SHORT_BY = 6
 
 # Arrays to draw, or their images (n, height, width).
 Shown = Arrays | NDArray[np.uint8]
@@ -68,7 +70,7 @@ class NumberArrays(ArraySource):
             raise unknown("setting of the arrays", surplus.pop(), vars(Controls()))
         cells = len(sets) * len(numbers)
         super().__init__(
-            batch_size, seed, cells * (train_per_class + test_per_class) + 32 * layouts
+            batch_size, seed, cells * (train_per_class + test_per_class) + 39 * layouts
         )
         self.sets, self.numbers, self.layouts = list(sets), np.sort(numbers), layouts
         self.repeats = {"select": train_per_class, "measure": test_per_class}
@@ -82,8 +84,8 @@ class NumberArrays(ArraySource):
         arrays = {name: self._rounds(name, repeats) for name, repeats in self.repeats.items()}
         arrays["connectedness"] = Arrays.joined(
             [
-                number.connected_arrays(links, self.layouts, seed, joined, radius)
-                for joined, fewest in ((True, 0), (False, 1))
+                number.connected_arrays(links, self.layouts, seed, joined, radius, gap)
+                for joined, gap, fewest in ((True, 0, 0), (False, 0, 1), (True, SHORT_BY, 1))
                 for links in range(fewest, MOST_LINES + 1)
             ]
         )
@@ -113,18 +115,27 @@ class NumberArrays(ArraySource):
 
 
 class DeWindArrays(ArraySource):
-    """Arrays whose number, size and spacing vary independently, to fit on and to test on."""
+    """Arrays whose number, size and spacing vary independently, to fit on and to test on.
+
+    `dots` is "mixed" for 20 to 51 dots of several sizes, or "equal" for 7 to 28 of one size.
+    """
 
     @checked
     def __init__(
-        self, train_images: int = 1500, test_images: int = 1500, batch_size: int = 32, seed: int = 0
+        self,
+        train_images: int = 1500,
+        test_images: int = 1500,
+        batch_size: int = 32,
+        seed: int = 0,
+        dots: str = "mixed",
     ) -> None:
         super().__init__(batch_size, seed, train_images + test_images)
+        self.dots = dots
         self.counts = {"train": train_images, "test": test_images}
         self.arrays: dict[str, Arrays] = {}
 
     def setup(self, stage: str | None = None) -> None:
         self.arrays = self.arrays or {
-            name: number.dewind_arrays(count, self.seed, name)[0]
+            name: number.dewind_arrays(count, self.seed, name, self.dots)[0]
             for name, count in self.counts.items()
         }

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tachisto.analysis.people.screening import screen
 from tachisto.analysis.people.sessions import NO_TRIAL, Sessions
+from tachisto.data.participants import exclude, refuse_strays, response_seconds
 from tachisto.data.source import Source
 from tachisto.data.tables import PERSON_COLUMN, UserTable, is_blank, plain_name, read_columns
 from tachisto.errors import InputError
@@ -101,9 +103,9 @@ class RecordedSessions(SessionSource):
     """A table with a row a trial. A person is a participant within a condition."""
 
     @checked
-    def __init__(self, responses: AnyPath, seed: int = 0) -> None:
+    def __init__(self, responses: AnyPath, seed: int = 0, keep_everyone: bool = False) -> None:
         super().__init__(seed)
-        self.path = Path(responses).expanduser()
+        self.path, self.keep_everyone = Path(responses).expanduser(), keep_everyone
 
     def setup(self, stage: str | None = None) -> None:
         if self.fingerprint:
@@ -128,20 +130,61 @@ class RecordedSessions(SessionSource):
                     f"{table.place(rows[0])}: This participant has no training trials in this "
                     "condition, and an observer must see those too. Add them, or remove the person."
                 )
+        refuse_strays(table, people.values())
+        labels = _translate(table, "category", categories)
+        _refuse_untaught(table, labels, [np.array(rows)[~tested[rows]] for rows in people.values()])
+        responses = _translate(table, "response", categories, answered)
+        ordered, seconds = _in_order(table, list(people.values()), tested), response_seconds(table)
+        screened = [
+            {"condition": condition}
+            | screen(responses[own], 1.0 * (responses[own] == labels[own]), seconds[own])
+            for (_, condition), rows in zip(people, ordered, strict=True)
+            for own in [rows[tested[rows] & answered[rows]]]
+        ]
+        self.people, exclusions = exclude(screened, self.keep_everyone)
+        kept = [
+            (rows, own["condition"])
+            for rows, own in zip(ordered, self.people, strict=True)
+            if not own["excluded"]
+        ]
         self.sessions = side_by_side(
-            _in_order(table, list(people.values()), tested),
+            [rows for rows, _ in kept],
             _on_the_grid(table),
-            _translate(table, "category", categories),
+            labels,
             kinds,
-            _translate(table, "response", categories, answered),
-            [condition for _, condition in people],
+            responses,
+            [condition for _, condition in kept],
         )
         if blank := int((~answered).sum()):
             self.notes.append(
                 f"{blank:,} trial(s) have no response, the first on line "
                 f"{table.lines[answered.argmin()]}. The observer sees them; neither is scored."
             )
-        self.fingerprint = fingerprint(*vars(self.sessions).values())
+        if idle := sum(not own["trials"] for own in self.people):
+            self.notes.append(
+                f"{idle:,} participant(s) answered no test trial, and are not scored."
+            )
+        self.notes += exclusions
+        self.fingerprint = fingerprint(*vars(self.sessions).values(), self.people)
+
+
+def _refuse_untaught(
+    table: UserTable, labels: NDArray[np.int64], training: list[NDArray[np.intp]]
+) -> None:
+    """A mistyped cell makes a category that next to nobody has learned."""
+    learners = np.bincount(
+        np.concatenate([np.unique(labels[rows]) for rows in training]), minlength=labels.max() + 1
+    )
+    trials = np.bincount(labels)
+    rare = (2 * learners <= len(training)) | ((trials == 1) & (trials.max() > 3))
+    if rare.any():
+        row = int(rare[labels].argmax())
+        raise InputError(
+            f"{table.place(row)}: Category '{table.cell('category', row)}' is in "
+            f"{trials[labels[row]]:,} trial(s), and {learners[labels[row]]} of {len(training)} "
+            "participant(s) were trained on it. Correct the cell, or give everyone's categories "
+            "the same names."
+        )
 
 
 def _word(cell: str) -> str:

@@ -20,13 +20,21 @@ class Source(LightningDataModule):
     private = True
     # Whether, once set up, it can serve runs of any model.
     shareable = False
+    # Whether the items that are tested are known to be kept out of every seed's training.
+    fixed_test = True
+    # With several, a run trains and tests once for each, and `fold` says which is held out.
+    folds: int | None = None
+    fold = 0
 
     def __init__(self, batch_size: int, seed: int) -> None:
         super().__init__()
         self.batch_size, self.seed = batch_size, seed
         # What the reader should know about the data, such as files that were left out.
         self.notes: list[str] = []
-        # Identifies the data whatever the seed: only runs that share it are averaged.
+        # A row for each participant, where the data are people's trials.
+        self.people: list[dict[str, Any]] = []
+        # Identifies the data whatever the seed: only runs that share it are averaged. A source that
+        # draws new items for each seed gives "generated".
         self.fingerprint = ""
 
     def split_fingerprint(self) -> str:

@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -55,7 +56,8 @@ class _Cells(dict[str, str]):
     """One stripped copy of each distinct cell, since a table of trials has few among millions."""
 
     def __missing__(self, cell: str) -> str:
-        self[cell] = stripped = cell.strip()
+        # An accent may be typed as one character or as two.
+        self[cell] = stripped = unicodedata.normalize("NFC", cell.strip())
         return stripped
 
 

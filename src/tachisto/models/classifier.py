@@ -32,6 +32,14 @@ class Classifier(nn.Module):
     def learns_by_gradient(self) -> bool:
         return isinstance(self.readout, nn.Linear)
 
+    @property
+    def owes_to_the_seed(self) -> bool:
+        """Whether two fits to the same images can differ."""
+        drawn = not self.encoder.weights_fingerprint and any(
+            True for _ in self.encoder.parameters()
+        )
+        return self.learns_by_gradient or drawn
+
     def forward(self, images: Tensor) -> Tensor:
         """Scores (n, classes) for float images (n, channels, height, width) in 0..1."""
         return self.score(self.encoder(images))

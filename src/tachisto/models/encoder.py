@@ -10,9 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
+from tachisto.models.weights import SavedReadOut
 from tachisto.settings import Size, height_and_width
 
-_AFTER_THE_FROZEN_PART = {"head", "features", "layer_names", "weights_fingerprint"}
+_AFTER_THE_FROZEN_PART = {
+    "head",
+    "features",
+    "layer_names",
+    "saved_readout",
+    "weights_fingerprint",
+    "source_fingerprint",
+}
 
 
 class Encoder(nn.Module):
@@ -36,6 +44,9 @@ class Encoder(nn.Module):
         self.size, self.channels, self.head = height_and_width(size), channels, head
         # Identifies weights that came from outside; empty for random ones, which the seed fixes.
         self.weights_fingerprint = ""
+        # The same for all that was loaded, wherever the network is then cut.
+        self.source_fingerprint = ""
+        self.saved_readout: SavedReadOut | None = None
 
     def frozen_part(self, images: Tensor) -> Tensor:
         return images

@@ -86,9 +86,13 @@ class Network(Encoder):
         self._read = {str(layer): names.find(layer) for layer in layers or ()}
         surplus: set[str] = set()
         if weights not in ("default", "random"):
-            unloaded, surplus = load_matching(body, Path(weights).expanduser())
+            unloaded, surplus, self.saved_readout = load_matching(body, Path(weights).expanduser())
         elif init == "he_normal":
             initialise_he_normal(body)
+        if weights != "random":
+            loaded = [value for name, value in body.state_dict().items() if name not in unloaded]
+            loaded += self.saved_readout.state.values() if self.saved_readout else ()
+            self.source_fingerprint = tensor_fingerprint(loaded)
 
         end, dropped = self._cut(self._cut_point(cut, names, calls), calls)
         if weights not in ("default", "random"):
@@ -122,7 +126,8 @@ class Network(Encoder):
             use_winograd(body)
         keep_slow_layers_in_float32(body)
         use_repeatable_pools(body)
-        self.train()
+        # A frozen network is there to be read, and must then answer each image on its own.
+        self.train(freeze == "none")
 
     @property
     def _layout(self) -> torch.memory_format:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -41,7 +41,7 @@ def clear_unloaded(body: nn.Module, unloaded: Collection[str]) -> None:
             parameter.zero_()
 
 
-def read_state(path: Path) -> dict[str, Tensor]:
+def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         if path.suffix.lower() == ".safetensors":
             state = safetensors.torch.load_file(path)
@@ -54,6 +54,12 @@ def read_state(path: Path) -> dict[str, Tensor]:
         ) from error
     if not isinstance(state, dict):
         raise InputError(f"{path} holds no named weights. Save the network's state_dict().")
+    return state
+
+
+def read_state(path: Path, checkpoint: dict[str, Any] | None = None) -> dict[str, Tensor]:
+    """`checkpoint` saves reading a file that has been read already."""
+    state = checkpoint or read_checkpoint(path)
     own = dict(state.get("state_dict", state))
     if state.get("rest") != FROZEN:
         return own
@@ -62,18 +68,30 @@ def read_state(path: Path) -> dict[str, Tensor]:
     return read_state(rest) | own
 
 
-def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str]]:
+class SavedReadOut(NamedTuple):
+    """Of a run's model.ckpt. Those of format 1 may not name their classes."""
+
+    file: Path
+    state: dict[str, Tensor]
+    classes: list[str] | None
+
+
+def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str], SavedReadOut | None]:
     """Load what fits by name and shape. Returns the names left unloaded, and the file's others."""
-    # The prefixes of DataParallel and of tachisto's own checkpoints.
-    state = {
-        name.removeprefix("module.").removeprefix("encoder.body."): value
-        for name, value in read_state(path).items()
-        if not name.startswith("readout.")
-    }
+    checkpoint, state, readout = read_checkpoint(path), {}, {}
+    whole = read_state(path, checkpoint)
+    from_a_run = any(name.startswith("encoder.body.") for name in whole)
+    for name, value in whole.items():
+        if from_a_run and name.startswith("readout."):
+            readout[name.removeprefix("readout.")] = value
+        else:
+            # The prefixes of DataParallel and of tachisto's own checkpoints.
+            state[name.removeprefix("module.").removeprefix("encoder.body.")] = value
     own = body.state_dict()
     fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
     body.load_state_dict(fitting, strict=False)
-    return own.keys() - fitting.keys(), state.keys() - own.keys()
+    saved = SavedReadOut(path, readout, checkpoint.get("classes") or None) if readout else None
+    return own.keys() - fitting.keys(), state.keys() - own.keys(), saved
 
 
 def require_loaded(used: Collection[str], absent: Collection[str], source: object) -> None:

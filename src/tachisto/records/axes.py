@@ -6,6 +6,20 @@ from typing import Any
 
 from tachisto.records.run import Run
 
+# By fingerprint, the settings that say where its files come from.
+_SOURCES: dict[str, tuple[str, ...]] = {
+    "data.fingerprint": (
+        *("data._target_", "data.root", "data.annotations", "data.responses"),
+        *("data.response_column", "data.keep_everyone"),
+    ),
+    "model.fingerprint": (
+        *("model._target_", "model.name", "model.weights", "model.path"),
+        *("model.options", "model.descriptors"),
+    ),
+}
+# Axes that nobody set. What differs on one was made from other files, and is not compared.
+UNASKED = (*_SOURCES, "code", "revision")
+
 
 def value_on(run: Run, axis: str) -> Any:
     """A run's setting, or for a config group such as `model`, the option that it chose."""
@@ -35,7 +49,10 @@ def find_axes(runs: list[Run]) -> list[str]:
         values = column(key)
         if key in axes or len(set(values)) == 1:
             continue
-        related = [column(axis) for axis in axes if _can_explain(axis, key)]
+        if key in _SOURCES:
+            related = [column(other) for other in settings if _names_source(other, key, runs)]
+        else:
+            related = [column(axis) for axis in axes if _can_explain(axis, key)]
         explained = len(set(zip(*related, values, strict=True))) == len(
             set(zip(*related, strict=True))
         )
@@ -45,14 +62,21 @@ def find_axes(runs: list[Run]) -> list[str]:
 
 
 def _can_explain(axis: str, key: str) -> bool:
-    """Another folder accounts for other data, but another training size does not."""
     if axis == "study":
         return key in ("code", "revision")
-    if key == "data.fingerprint":
-        return axis in ("data", "data._target_", "data.root", "data.annotations", "data.responses")
-    if key == "model.fingerprint" and axis in ("model.freeze", "model.head"):
-        return False
     return axis.split(".")[0] == key.split(".")[0]
+
+
+def _names_source(setting: str, key: str, runs: list[Run]) -> bool:
+    """Another file accounts for other weights, but another input size does not."""
+    sources = _SOURCES[key]
+    if key == "model.fingerprint" and any(
+        "weights" in (own := run.result["provenance"]["fingerprints"]) and "source" not in own
+        for run in runs
+    ):
+        # Such a run's fingerprint is only of the layers that it kept.
+        sources += ("model.cut", "model.layers")
+    return any(setting == source or setting.startswith(f"{source}.") for source in sources)
 
 
 def as_text(value: Any) -> str:

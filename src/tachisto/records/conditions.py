@@ -1,13 +1,19 @@
 """The runs that differ only by seed, and the difference between two such groups."""
 
+import functools
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from tachisto.analysis.statistics import Estimate, estimate
+from tachisto.analysis import intervals
+from tachisto.analysis.intervals import Score
+from tachisto.analysis.metric_kinds import is_share, judged
+from tachisto.analysis.statistics import Estimate
 from tachisto.records.run import Run
+from tachisto.records.scores import scores_of
 
 
 @dataclass(frozen=True)
@@ -16,53 +22,85 @@ class Condition:
     label: str
     runs: list[Run]  # the finished ones, by seed
     failed: int
+    _estimates: dict[str, Estimate] = field(default_factory=dict, repr=False, compare=False)
 
     def by_seed(self, metric: str) -> dict[int, float]:
         return {run.seed: run.metrics[metric] for run in self.runs if metric in run.metrics}
 
+    @functools.cached_property
+    def _scores(self) -> list[dict[str, Score]]:
+        return list(map(scores_of, self.runs))
+
+    def scores(self, metric: str) -> list[Score]:
+        return [own[metric] for own in self._scores if metric in own]
+
+    def is_share(self, metric: str) -> bool:
+        return is_share(metric) and all(0 <= v <= 1 for v in self.by_seed(metric).values())
+
     def estimate(self, metric: str) -> Estimate | None:
-        values = list(self.by_seed(metric).values())
-        return estimate(values) if values else None
+        """The mean over seeds, with a 95% interval over items and seeds."""
+        if metric not in self._estimates and (scores := self.scores(metric)):
+            found = intervals.condition_estimate(scores, self.is_share(metric))
+            self._estimates[metric] = judged(metric, found)
+        return self._estimates.get(metric)
 
-    def same_items(self, metric: str) -> bool:
-        """Whether every seed met the same images or people, and has an interval over those."""
-        splits = {run.result["provenance"]["fingerprints"]["split"] for run in self.runs}
-        return len(splits) == 1 and all(metric in r.details.get("intervals", {}) for r in self.runs)
+    def leaves_open(self, metric: str) -> bool:
+        """Whether it is a fit that the data do not pin down."""
+        if found := self.estimate(metric):
+            return not found.pinned
+        return any(metric in run.details.get("unpinned", ()) for run in self.runs)
 
-    def best_estimate(self, metric: str) -> Estimate | None:
-        """Seeds that share their items say nothing of the luck in those, so that is added."""
-        found = self.estimate(metric)
-        if not found or not self.same_items(metric):
-            return found
-        by_seeds = 0 if found.high is None else found.high - found.mean
-        ends = np.mean([run.details["intervals"][metric] for run in self.runs], axis=0)
-        below, above = np.hypot(ends - found.mean, by_seeds).tolist()
-        return replace(found, low=found.mean - below, high=found.mean + above)
+    def baseline(self, metric: str) -> float | None:
+        found = [own for run in self.runs if (own := run.baseline(metric)) is not None]
+        return float(np.mean(found)) if found else None
 
-    def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
-        """A stored table's column `y` over seeds, for each value of its column `x`."""
+    def curve(
+        self, table: str, x: str, y: str, share: bool = False, **where: Any
+    ) -> dict[Any, Estimate]:
+        """Of generated stimuli: a table's column `y` over seeds, for each value of column `x`."""
         values = defaultdict(list)
         for run in self.runs:
             for row in run.table(table):
                 if row.get(y) is not None and all(row[key] == v for key, v in where.items()):
                     values[row[x]].append(row[y])
-        return {place: estimate(values[place]) for place in sorted(values)}
+        share = share or is_share(y)
+        return {at: intervals.over_generated_seeds(values[at], share) for at in sorted(values)}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`second` minus `first`, seed by seed, for two conditions that differ on one axis."""
+    """`second` minus `first`. The interval is this comparison's own, whatever others were made."""
 
-    axis: str
+    metric: str
     first: Condition
     second: Condition
     difference: Estimate
+    p: float | None
+    # By Holm's method, for all the comparisons that were made together.
+    corrected_p: float | None
+
+    @classmethod
+    def of(
+        cls, second: Condition, first: Condition, metric: str, in_first: str = ""
+    ) -> "Comparison":
+        """`in_first` is the metric's name in `first`, if it has another there."""
+        other = in_first or metric
+        paired = list(second.by_seed(metric)) == list(first.by_seed(other))
+        share = second.is_share(metric) and first.is_share(other)
+        found, p = intervals.difference(second.scores(metric), first.scores(other), paired, share)
+        if second.leaves_open(metric) or first.leaves_open(other):
+            found, p = replace(found, low=None, high=None, pinned=False), None
+        return cls(metric, first, second, found, p, p)
 
     @property
     def verdict(self) -> str:
-        low, high = self.difference.low, self.difference.high
-        if low is None or high is None:
-            return "one seed: cannot tell"
-        if self.difference.sd == 0 and self.difference.mean != 0:
-            return "the same difference in every seed"
-        return "within noise" if low <= 0 <= high else "higher" if low > 0 else "lower"
+        if self.corrected_p is None:
+            return "cannot tell: no interval"
+        if self.corrected_p >= 0.05:
+            return "within noise"
+        return "higher" if self.difference.mean > 0 else "lower"
+
+
+def corrected(family: Sequence[Comparison]) -> list[Comparison]:
+    found = intervals.holm([one.p for one in family])
+    return [replace(one, corrected_p=p) for one, p in zip(family, found, strict=True)]

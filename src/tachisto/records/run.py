@@ -1,15 +1,21 @@
 """One run's folder. `result.json` is written last, so a folder that has it is complete."""
 
+import contextlib
+import csv
 import functools
 import json
+import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+import msgspec
 import numpy as np
 import yaml
 from PIL import Image
 
+from tachisto.analysis.classification import is_unequal
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, read_table, write_table, write_whole
@@ -20,6 +26,7 @@ FORMAT = 1
 RESULT = "result.json"
 CHECKPOINT = Path("checkpoints/model.ckpt")
 RESUME = Path("checkpoints/resume.ckpt")
+_ARRAYS = "arrays.npz"
 FINISHED, FAILED = "finished", "failed"
 
 # These say where a result goes, how it is shown and how cores are shared. They make no condition.
@@ -64,7 +71,7 @@ def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dic
         "trainer.accelerator": provenance.get("device"),
         "trainer.precision": provenance.get("precision"),
         "data.fingerprint": fingerprints.get("data"),
-        "model.fingerprint": fingerprints.get("weights"),
+        "model.fingerprint": fingerprints.get("source") or fingerprints.get("weights"),
         "code": fingerprints.get("code"),
     }
 
@@ -74,10 +81,66 @@ def condition_file(study: Path, config: dict[str, Any], provenance: dict[str, An
     return study / ".conditions" / fingerprint(defining_settings(config, provenance))
 
 
+class _Provenance(TypedDict):
+    started: str
+    seconds: float
+    fingerprints: dict[str, Any]
+
+
+class _Command(TypedDict):
+    choices: dict[str, Any]
+    overrides: dict[str, Any]
+    swept: list[str]
+
+
+class _Config(TypedDict):
+    seed: int
+    data: dict[str, Any]
+
+
+class _Result(TypedDict):
+    """What every reader counts on."""
+
+    format: int
+    config: _Config
+    command: _Command
+    provenance: _Provenance
+    metrics: dict[str, float]
+
+
+class _Finished(_Result):
+    kind: str
+    headline: list[str]
+    tables: list[str]
+    galleries: dict[str, Any]
+    details: dict[str, Any]
+    notes: list[str]
+
+
+class Damaged(InputError):
+    """A finished run's file is not as it was stored."""
+
+
+def damaged(path: Path) -> Damaged:
+    return Damaged(
+        f"{path} is missing, cut off or changed. Put it back, or give the study's command again. "
+        "If this message then stays: Delete that run's folder."
+    )
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, KeyError, csv.Error, zipfile.BadZipFile) as error:
+        raise damaged(path) from error
+
+
 @functools.lru_cache(maxsize=8)
 def _recent_table(path: Path, started: str) -> list[Row]:
     """A figure asks for one table many times. `started` tells a folder's attempts apart."""
-    return read_table(path)
+    with _reading(path):
+        return read_table(path)
 
 
 @dataclass(frozen=True)
@@ -95,10 +158,34 @@ class Run:
                 f"{folder} has no {RESULT}. Name a finished run: <output>/<study>/runs/<run>."
             ) from None
         except ValueError:
-            raise InputError(f"{folder / RESULT} is damaged. Delete that run's folder.") from None
-        if result["format"] > FORMAT:
+            raise damaged(folder / RESULT) from None
+        if (
+            isinstance(result, dict)
+            and isinstance(found := result.get("format"), int)
+            and found > FORMAT
+        ):
             raise InputError(f"{folder} was written by a newer tachisto. Upgrade to read it.")
-        return cls(folder, result)
+        try:
+            msgspec.convert(result, _Finished if result["status"] == FINISHED else _Result)
+        except (msgspec.ValidationError, KeyError, TypeError):
+            raise damaged(folder / RESULT) from None
+        (run := cls(folder, result))._check_files()
+        return run
+
+    def _check_files(self) -> None:
+        """Runs that were stored without `files` are checked against their metrics when read."""
+        known = self.result.get("files", {})
+        tables = (f"{name}.csv" for name in self.result.get("tables", []))
+        for name in {
+            *known,
+            *tables,
+            *(f"{name}.png" for name in self.result.get("galleries", [])),
+        }:
+            path = self.folder / name
+            if path.parent != self.folder or not path.is_file() or not path.stat().st_size:
+                raise damaged(path)
+            if name in known and fingerprint(path.read_bytes()) != known[name]:
+                raise damaged(path)
 
     @classmethod
     def store(cls, folder: Path, about: dict[str, Any], outcome: Outcome | Exception) -> "Run":
@@ -117,9 +204,16 @@ class Run:
             for name, text in outcome.files.items():
                 write_whole(folder / name, text)
             if outcome.arrays:
-                np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **outcome.arrays)
+                np.savez_compressed(folder / _ARRAYS, allow_pickle=False, **outcome.arrays)
+            written = [
+                *(f"{name}.csv" for name in tables),
+                *(f"{name}.png" for name in outcome.galleries),
+                *(name for name, text in outcome.files.items() if text),
+                *[_ARRAYS] * bool(outcome.arrays),
+            ]
             result |= {
                 "status": FINISHED,
+                "files": {name: fingerprint((folder / name).read_bytes()) for name in written},
                 "kind": outcome.kind,
                 "metrics": outcome.metrics,
                 "headline": outcome.headline,
@@ -152,6 +246,26 @@ class Run:
         return self.result["details"]
 
     @property
+    def headline(self) -> list[str]:
+        """With unequal classes, naming the largest one is enough for a high accuracy."""
+        own = self.result.get("headline", [])
+        if self.result.get("kind") == "classification" and is_unequal(
+            self.details["counts"]["test"]
+        ):
+            return list(dict.fromkeys(["test/balanced_accuracy", *own]))
+        return own
+
+    def baseline(self, metric: str) -> float | None:
+        """What always naming the largest class would score."""
+        split, _, name = metric.partition("/")
+        if self.result.get("kind") != "classification" or split not in self.details["counts"]:
+            return None
+        counts = [count for count in self.details["counts"][split] if count]
+        return {"accuracy": max(counts) / sum(counts), "balanced_accuracy": 1 / len(counts)}.get(
+            name
+        )
+
+    @property
     def finished(self) -> bool:
         return self.result["status"] == FINISHED
 
@@ -172,9 +286,9 @@ class Run:
         return _recent_table(self.folder / f"{name}.csv", self.result["provenance"]["started"])
 
     def array(self, name: str) -> np.ndarray:
-        with np.load(self.folder / "arrays.npz", allow_pickle=False) as arrays:
+        with _reading(self.folder / _ARRAYS) as path, np.load(path, allow_pickle=False) as arrays:
             return arrays[name]
 
     def gallery(self, name: str) -> Gallery:
-        with Image.open(self.folder / f"{name}.png") as sheet:
+        with _reading(self.folder / f"{name}.png") as path, Image.open(path) as sheet:
             return Gallery(sheet=sheet.copy(), **self.result["galleries"][name])

@@ -2,25 +2,27 @@
 
 import functools
 import itertools
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from tachisto.analysis.statistics import estimate
+from tachisto.analysis.intervals import pairs_to_compare
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
-from tachisto.records.axes import as_text, find_axes, short_text, value_on
-from tachisto.records.conditions import Comparison, Condition
-from tachisto.records.files import Row, write_table
+from tachisto.records.axes import UNASKED, as_text, find_axes, short_text, value_on
+from tachisto.records.conditions import Comparison, Condition, corrected
+from tachisto.records.files import Row
 from tachisto.records.run import DERIVED, RESULT, Run
 from tachisto.settings import AnyPath
 
 if TYPE_CHECKING:
     import pandas
+
+ConditionName = Condition | str | Mapping[str, Any]
 
 
 def _without_outdated_failures(runs: list[Run]) -> list[Run]:
@@ -90,8 +92,12 @@ class Study:
     def show(self, axis: str, value: Any) -> str:
         """A value in as few words as tell it from the axis's other values."""
         levels = self._levels[axis]
-        distinct = len({short_text(level) for level in levels}) == len(levels)
-        return short_text(value) if distinct else as_text(value)
+        if len({short_text(level) for level in levels}) == len(levels):
+            return short_text(value)
+        text, paths = as_text(value), [level for level in levels if Path(level).is_absolute()]
+        if text not in paths:
+            return text
+        return os.path.relpath(text, os.path.commonpath([Path(path).parent for path in paths]))
 
     @functools.cached_property
     def metrics(self) -> list[str]:
@@ -99,22 +105,63 @@ class Study:
 
     @functools.cached_property
     def headline(self) -> list[str]:
-        own = dict.fromkeys(m for run in self.runs for m in run.result.get("headline", []))
-        return [m for m in self.latest.config.get("headline") or [] if m in self.metrics] or list(
-            own
+        # One run with unequal classes makes all lead with balanced accuracy.
+        lists = [run.headline for run in self.runs]
+        lists.sort(key=lambda own: own[:1] != ["test/balanced_accuracy"])
+        asked = [m for m in self.latest.config.get("headline") or [] if m in self.metrics]
+        return asked or list(dict.fromkeys(itertools.chain.from_iterable(lists)))
+
+    @functools.cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Of the headline metrics, between conditions that differ on one axis; corrected as one."""
+        return corrected(
+            [
+                Comparison.of(second, first, metric)
+                for metric in self.headline
+                for first, second in self._pairs([c for c in self.conditions if c.by_seed(metric)])
+            ]
         )
 
-    def comparisons(self, metric: str) -> list[Comparison]:
-        found = []
-        for first, second in itertools.combinations(self.conditions, 2):
-            differing = [a for a in self.axes if first.values[a] != second.values[a]]
-            before, after = first.by_seed(metric), second.by_seed(metric)
-            # Rounded, so that equal differences in counts are equal here too.
-            paired = [round(after[seed] - before[seed], 12) for seed in before if seed in after]
-            # On fixed items, a difference over seeds would look far surer than it is.
-            if len(differing) == 1 and paired and not first.same_items(metric):
-                found.append(Comparison(differing[0], first, second, estimate(paired)))
-        return found
+    def _pairs(self, conditions: list[Condition]) -> Iterator[tuple[Condition, Condition]]:
+        for axis in (axis for axis in self.axes if axis not in UNASKED):
+            lines = defaultdict(list)
+            for condition in conditions:
+                lines[as_text(condition.values | {axis: None})].append(condition)
+            for line in lines.values():
+                ordered = all(is_number(condition.values[axis]) for condition in line)
+                yield from ((line[a], line[b]) for a, b in pairs_to_compare(len(line), ordered))
+
+    def condition(self, which: ConditionName) -> Condition:
+        """By its label, or by enough of its values, as in {"model": "resnet18"}."""
+        if isinstance(which, Condition):
+            return which
+        if isinstance(which, str):
+            found = [condition for condition in self.conditions if condition.label == which]
+        else:
+            for axis in which.keys() - set(self.axes):
+                raise unknown("axis", axis, self.axes)
+            found = [c for c in self.conditions if all(c.values[a] == v for a, v in which.items())]
+        if len(found) != 1:
+            labels = "; ".join(condition.label for condition in found or self.conditions)
+            raise InputError(f"{which!r} fits {len(found)} conditions. Name one of these: {labels}")
+        return found[0]
+
+    def compare(
+        self, condition: ConditionName, minus: ConditionName, metric: str | None = None
+    ) -> Comparison:
+        """Any two conditions, by default in the first headline metric. One test, so uncorrected."""
+        pair = self.condition(condition), self.condition(minus)
+        metric = metric or next(iter(self.headline), "")
+        for one in pair:
+            if not one.by_seed(metric):
+                known = dict.fromkeys(name for run in one.runs for name in run.metrics)
+                raise unknown(f"metric of {one.label}", metric, known)
+        return Comparison.of(*pair, metric)
+
+    @property
+    def unfinished(self) -> int:
+        """Runs' folders without a result: still running, interrupted, or short of that file."""
+        return sum(not (own / RESULT).exists() for own in self.folder.glob("runs/*seed-*/"))
 
     def results(self) -> list[Row]:
         """A row for each run."""
@@ -129,25 +176,29 @@ class Study:
     def summary(self) -> list[Row]:
         """A row for each condition."""
         rows = []
+        with_baseline = {m for m in self.metrics if any(c.baseline(m) for c in self.conditions)}
         for condition in self.conditions:
             row = {axis: _cell(value) for axis, value in condition.values.items()}
             row |= {"n": len(condition.runs), "failed": condition.failed}
             for metric in self.metrics:
-                found = condition.best_estimate(metric)
+                found = condition.estimate(metric)
                 row[f"{metric}_n"] = found.n if found else 0
                 for part, column in _COLUMNS.items():
-                    row[f"{metric}_{column}"] = getattr(found, part) if found else None
+                    shown = found and found.pinned
+                    row[f"{metric}_{column}"] = getattr(found, part) if shown else None
+                if metric in with_baseline:
+                    row[f"{metric}_baseline"] = condition.baseline(metric)
             rows.append(row)
         return rows
 
     def differences(self) -> list[Row]:
-        """A row for each headline metric and pair of conditions that differ on one axis."""
+        """A row for each of `comparisons`."""
         return [
-            {"metric": metric, "condition": pair.second.label, "minus": pair.first.label}
-            | {_COLUMNS.get(part, part): value for part, value in asdict(pair.difference).items()}
-            | {"verdict": pair.verdict}
-            for metric in self.headline
-            for pair in self.comparisons(metric)
+            {"metric": pair.metric, "condition": pair.second.label, "minus": pair.first.label}
+            | {"n": pair.difference.n}
+            | {column: getattr(pair.difference, part) for part, column in _COLUMNS.items()}
+            | {"verdict": pair.verdict, "p": pair.p, "corrected_p": pair.corrected_p}
+            for pair in self.comparisons
         ]
 
     def frame(self, table: str = "results") -> "pandas.DataFrame":
@@ -164,14 +215,6 @@ class Study:
             for run in self.runs
             for row in run.table(table)
         )
-
-    def write_tables(self) -> None:
-        write_table(self.folder / "results.csv", self.results())
-        write_table(self.folder / "summary.csv", self.summary())
-        if differences := self.differences():
-            write_table(self.folder / "differences.csv", differences)
-        else:
-            (self.folder / "differences.csv").unlink(missing_ok=True)
 
 
 _COLUMNS = {"mean": "mean", "sd": "sd", "low": "ci_low", "high": "ci_high"}

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 
-from tachisto.analysis.people.comparison import OBSERVER, PEOPLE
+from tachisto.analysis.people.comparison import BASELINE, OBSERVER, PEOPLE
+from tachisto.analysis.people.screening import RULES
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.conditions import Condition
 from tachisto.records.files import Row
+from tachisto.records.run import Run
 from tachisto.records.study import Study
 from tachisto.report.figures import BLACK, Plot, add_legend, draw_estimates, look, panels
-from tachisto.report.text import MOST_ROWS_UNFOLDED, Table, number, with_interval
+from tachisto.report.text import MOST_ROWS_UNFOLDED, UNPINNED, Table, number, with_interval
 
 _WORDS = {
     "d prime": "d′",
@@ -40,6 +42,7 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
         yield _measures(group, names, grouped=False)
         yield from _plots(group, names, f"_{index + 1}" * bool(index))
         yield _measures(group, names, grouped=True)
+        yield _each_person(group[0].runs[0])
     rows = [
         [condition.label, f"{row['fold']:g}", f"{list(row)[1]} {list(row.values())[1]:g}"]
         + [number(row[name]) for name in ("decisiveness", "lapse")]
@@ -56,28 +59,59 @@ def _worded(name: str) -> str:
     return re.sub("|".join(rf"\b{word}\b" for word in _WORDS), lambda m: _WORDS[m[0]], name)
 
 
+def _cell(condition: Condition, metric: str, seeds: int = 0) -> str:
+    if condition.leaves_open(metric):
+        return UNPINNED
+    return with_interval(condition.estimate(metric), seeds)
+
+
 def _measures(conditions: list[Condition], names: list[str], grouped: bool) -> Table:
     first = conditions[0]
-    measures = dict.fromkeys(m.partition("/")[2] for c in conditions for m in c.runs[0].metrics)
-    # The people are the same whatever the seed, so their interval is the run's own.
-    people = Condition(first.values, "", first.runs[:1], 0)
+    runs = [condition.runs[0] for condition in conditions]
+    metrics = [name for run in runs for name in (*run.metrics, *run.details.get("unpinned", ()))]
+    blind = any(metric.startswith(f"{BASELINE}/") for metric in metrics)
     rows = [
         [
             _worded(measure),
-            with_interval(people.best_estimate(f"{PEOPLE}/{measure}")),
-            *(
-                with_interval(c.best_estimate(f"{OBSERVER}/{measure}"), len(c.runs))
-                for c in conditions
-            ),
+            *(_cell(first, f"{who}/{measure}") for who in (PEOPLE, BASELINE)[: 1 + blind]),
+            *(_cell(c, f"{OBSERVER}/{measure}", len(c.runs)) for c in conditions),
         ]
-        for measure in measures
+        for measure in dict.fromkeys(metric.partition("/")[2] for metric in metrics)
         if ("/" in measure) == grouped
     ]
     seeds = " An observer's also covers its seeds." * (len(first.runs) > 1)
     note = f"95% intervals in brackets.{seeds} {first.runs[0].details['method']}"
     title = "The same by group" if grouped else "Beside people"
-    header, folded = ["measure", "people", *names], grouped and len(rows) > MOST_ROWS_UNFOLDED
-    return Table(title, header, rows, note * (not grouped), folded)
+    header = ["measure", "people", *["baseline without pictures"] * blind, *names]
+    return Table(
+        title, header, rows, note * (not grouped), grouped and len(rows) > MOST_ROWS_UNFOLDED
+    )
+
+
+def _each_person(run: Run) -> Table:
+    people = [row for row in run.table("people") if "excluded" in row]
+    hidden = ("fault", "excluded", "fold")
+    columns = [name for row in people[:1] for name in row if "/" not in name and name not in hidden]
+
+    def cell(name: str, value: float | str | None) -> str:
+        if isinstance(value, str):
+            return value
+        return f"{value:g}" if name in ("person", "trials") else number(value)
+
+    def status(row: Row) -> str:
+        return (
+            f"{'excluded' if row['excluded'] else 'kept'}: {row['fault']}" if row["fault"] else ""
+        )
+
+    rows = [[*(cell(name, row[name]) for name in columns), status(row)] for row in people]
+    note = (
+        "People are numbered as they appear in the files. The figures are of their answered test "
+        "trials, and “same response” is the share of their commonest one. Unless "
+        f"data.keep_everyone=true, those are excluded who {', or who '.join(RULES.values())}. One "
+        "person's fit is rough, and is left blank where their trials do not pin it down."
+    )
+    header = [*map(_worded, columns), "exclusion"]
+    return Table("Each person", header, rows, note, folded=len(rows) > MOST_ROWS_UNFOLDED)
 
 
 def _plots(conditions: list[Condition], names: list[str], suffix: str) -> Iterator[Plot]:

@@ -2,31 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from tachisto.analysis.classification import confusion_matrix
-from tachisto.analysis.statistics import estimate, wilson_interval
+from tachisto.analysis.classification import accuracy_by, class_positions, confusion_matrix
+from tachisto.analysis.intervals import Score, condition_estimate
+from tachisto.analysis.statistics import Estimate
 from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
 from tachisto.records.study import Study
-from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, panels, shorten
-from tachisto.report.text import Table, interval, number
+from tachisto.report.figures import Plot, add_legend, draw_curve, panels, shorten
+from tachisto.report.text import Table
 
 _MATRICES_A_FIGURE = 12
 
 
 def confusions(run: Run) -> np.ndarray:
-    # By the names as the table gives them back, which for undecodable bytes is not as stored.
-    positions = {
-        name.encode(errors="replace").decode(): i for i, name in enumerate(run.details["classes"])
-    }
+    positions = class_positions(run.details["classes"])
     items = run.table("items")
     labels, predicted = (
         np.array([positions[row[c]] for row in items]) for c in ("label", "predicted")
     )
-    return confusion_matrix(labels, predicted, len(positions))
+    return confusion_matrix(labels, predicted, len(run.details["classes"]))
 
 
 def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
@@ -62,53 +61,46 @@ def _draw_confusions(ax: Axes, condition: Condition, titled: bool) -> None:
     ax.set(xlabel="predicted", ylabel="true", title=condition.label.replace(", ", "\n") * titled)
 
 
-def _accuracy_by(run: Run, factor: str) -> dict[float | str, float]:
-    answers = defaultdict(list)
-    for item in run.table("items") if factor in run.details["factors"] else []:
-        answers[item[factor]].append(item["correct"])
-    return {level: float(np.mean(correct)) for level, correct in answers.items()}
+def _accuracy_by(condition: Condition, factor: str) -> dict[float | str, Estimate]:
+    scores: dict[float | str, list[Score]] = defaultdict(list)
+    for run, whole in zip(condition.runs, condition.scores("test/accuracy"), strict=True):
+        if factor in run.details["factors"]:
+            for level, (value, items) in accuracy_by(run.table("items"), factor).items():
+                scores[level].append(replace(whole, value=value, items=items))
+    return {level: condition_estimate(own, share=True) for level, own in scores.items()}
 
 
 def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
     for factor in dict.fromkeys(f for c in conditions for f in c.runs[0].details["factors"]):
         figure, (ax,) = panels(1, 7.2, 4.0)
-        accuracies = [[_accuracy_by(run, factor) for run in c.runs] for c in conditions]
-        levels = sorted({level for runs in accuracies for run in runs for level in run})
+        accuracies = [_accuracy_by(condition, factor) for condition in conditions]
+        levels = sorted({level for own in accuracies for level in own})
         places = {
             level: index if isinstance(level, str) else level for index, level in enumerate(levels)
         }
         numeric = not isinstance(levels[0], str)
-        for index, (condition, runs) in enumerate(zip(conditions, accuracies, strict=True)):
-            found = {
-                place: estimate(values)
-                for level, place in places.items()
-                if (values := [run[level] for run in runs if level in run])
-            }
+        for index, (condition, own) in enumerate(zip(conditions, accuracies, strict=True)):
+            found = {place: own[level] for level, place in places.items() if level in own}
             draw_curve(ax, found, index, condition.label, numeric)
         if len(levels) <= 12:
             ax.set_xticks(list(places.values()), [f"{v:g}" if numeric else str(v) for v in levels])
         name = factor.replace("_", " ")
         ax.set(xlabel=name, ylabel="test/accuracy", ylim=(-0.02, 1.02))
         add_legend(figure, [ax])
-        yield Plot(f"accuracy_by_{factor}", f"Accuracy by {name}", figure, OVER_SEEDS)
+        yield Plot(
+            f"accuracy_by_{factor}", f"Accuracy by {name}", figure, "Means with 95% intervals."
+        )
 
 
 def _test_sets(conditions: list[Condition]) -> Table:
     rows = []
     for condition in conditions:
         run = condition.runs[0]
-        counts = run.details["counts"]
-        total = sum(counts["test"])
-        right = round(run.metrics["test/accuracy"] * total)
-        sizes = [f"{sum(counts.get(name, [])):,}" for name in ("train", "val", "test")]
-        score = [str(run.seed), f"{right:,}", interval(*wilson_interval(right, total))]
-        rows.append([condition.label, *sizes, number(max(counts["test"]) / total), *score])
-    header = ["condition", "train", "val", "test", "largest class", "seed", "right", "95% interval"]
-    note = (
-        "For each condition's first seed. Always naming the largest class would score its share. "
-        "The Wilson interval covers the choice of test images only, not the luck of training."
-    )
-    return Table("Images", header, rows, note)
+        sizes = [sum(run.details["counts"].get(name, [])) for name in ("train", "val", "test")]
+        right = round(run.metrics["test/accuracy"] * sizes[2])
+        rows.append([condition.label, str(run.seed), *(f"{n:,}" for n in (*sizes, right))])
+    header = ["condition", "seed", "train", "val", "test", "right"]
+    return Table("Images", header, rows, "For each condition's first seed.")
 
 
 def _class_counts(conditions: list[Condition]) -> Table:

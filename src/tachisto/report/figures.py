@@ -132,7 +132,9 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
     for ax, metric in zip(axes, metrics, strict=True):
         for index, (label, conditions) in enumerate(lines.items()):
             dodge = 0 if numeric else (index - (len(lines) - 1) / 2) * 0.4 / len(lines)
-            shown = [(c, found) for c in conditions if (found := c.best_estimate(metric))]
+            shown = [
+                (c, found) for c in conditions if (found := c.estimate(metric)) and found.pinned
+            ]
             x = [places[as_text(condition.values[axis])] + dodge for condition, _ in shown]
             draw_estimates(ax, x, [found for _, found in shown], index, label, joined=numeric)
             seeds = [
@@ -140,6 +142,18 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
                 for at, (c, _) in zip(x, shown, strict=True)
                 for v in c.by_seed(metric).values()
             ]
+            floors = [
+                (at, b) for at, (c, _) in zip(x, shown, strict=True) if (b := c.baseline(metric))
+            ]
+            # Where it is far below every score, it would only flatten the curve.
+            if any(found.mean < 2 * (c.baseline(metric) or 0) for c, found in shown):
+                ax.plot(
+                    *zip(*floors, strict=True),
+                    "_",
+                    color="grey",
+                    markersize=16,
+                    label="majority baseline",
+                )
             ax.plot(*zip(*seeds, strict=True), ".", color=look(index)["color"], alpha=0.3)
         if numeric and 0 < 20 * min(values.values()) <= max(values.values()):
             ax.set_xscale("log")

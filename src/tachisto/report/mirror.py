@@ -11,10 +11,12 @@ from typing import Any
 from tachisto.records.files import Row
 from tachisto.records.run import Run, without_identifiers
 from tachisto.records.study import Study
+from tachisto.report import privacy
 from tachisto.report.classification import confusions
 from tachisto.report.page import SavedFigure
 
 _MOST_CLASSES_CHARTED = 40
+_ID_BYTES = 6
 # Says that a folder's W&B record is whole.
 _COMPLETE = "wandb/complete"
 
@@ -24,8 +26,21 @@ def in_a_sweep_agent() -> bool:
     return "WANDB_SWEEP_ID" in os.environ
 
 
+def _own_records(folder: Path, kind: str) -> list[Path]:
+    """A study's folder may hold the user's own W&B runs, whose ids are shorter."""
+    own_id = "*" if folder.parent.name == "runs" else "[0-9a-f]" * 2 * _ID_BYTES
+    return sorted(folder.glob(f"wandb/{kind}-*-{own_id}"))
+
+
 def unsynced_runs(folder: Path) -> list[Path]:
-    return [run for run in folder.glob("wandb/offline-run-*") if not any(run.glob("*.synced"))]
+    return [run for run in _own_records(folder, "offline-run") if not any(run.glob("*.synced"))]
+
+
+def may_send(figure: SavedFigure, study: Study, settings: dict[str, Any]) -> bool:
+    of_people = any(map(privacy.has_participants, study.runs))
+    return (settings["upload_images"] or not figure.private) and (
+        settings.get("upload_people", False) or not of_people
+    )
 
 
 @contextmanager
@@ -39,16 +54,19 @@ def _harmless() -> Iterator[None]:
 def _table(rows: list[Row]) -> Any:
     import wandb
 
-    data = [list(row.values()) for row in rows]
+    data = [privacy.without_paths(list(row.values())) for row in rows]
     return wandb.Table(columns=list(rows[0]), data=data, allow_mixed_types=True)
 
 
 class LiveRun:
     """One open W&B run, or nothing where W&B is off."""
 
-    def __init__(self, remote: Any = None, upload_images: bool = False) -> None:
-        self.remote, self.upload_images = remote, upload_images
+    def __init__(self, remote: Any, settings: dict[str, Any]) -> None:
+        self.remote, self.settings = remote, settings
         self.failed = self.complete = False
+
+    def withheld(self, runs: list[Run]) -> set[str]:
+        return set() if self.settings.get("upload_people") else privacy.about_participants(runs)
 
     def log_epoch(self, row: Row) -> None:
         if self.remote:
@@ -62,13 +80,16 @@ class LiveRun:
         import wandb
 
         with _harmless():
-            self.remote.config.update({"provenance": run.result["provenance"]})
+            self.remote.config.update(
+                {"provenance": privacy.without_paths(run.result["provenance"])}
+            )
             media = _confusion_chart(run) if run.result["kind"] == "classification" else {}
-            if self.upload_images or not run.details.get("private", True):
+            if self.settings["upload_images"] or not run.details.get("private", True):
                 for name, gallery in run.result["galleries"].items():
                     captions = " | ".join(c.replace("\n", " ") for c in gallery["captions"] if c)
                     media[name] = wandb.Image(str(run.folder / f"{name}.png"), caption=captions)
-            self.remote.log(run.metrics | media)
+            (metrics,) = privacy.without_metrics([run.metrics], self.withheld([run]))
+            self.remote.log(metrics | media)
             self.complete = True
 
 
@@ -144,6 +165,7 @@ class Mirror:
             x_disable_stats=self.mode != "online",
             # It holds the command line, and so perhaps a participant's name.
             x_disable_meta=True,
+            host="withheld",
         )
         about |= {key: self.settings[key] for key in ("project", "entity")}
         about["tags"] = [*self.settings["tags"], about["config"]["study"][:64]]
@@ -151,9 +173,9 @@ class Mirror:
         (folder / _COMPLETE).unlink(missing_ok=True)
         for attempt in unsynced_runs(folder):
             shutil.rmtree(attempt)
-        sent = sorted(folder.glob("wandb/run-*")) if self.mode == "online" else []
+        sent = _own_records(folder, "run") if self.mode == "online" else []
         # Always an id of its own, or WANDB_RUN_ID would merge all jobs into one run.
-        own: dict[str, Any] = {"id": os.urandom(6).hex()}
+        own: dict[str, Any] = {"id": os.urandom(_ID_BYTES).hex()}
         if sent and not in_a_sweep_agent():
             own = {"id": sent[-1].name.rpartition("-")[2], "resume": "allow"}
         try:
@@ -167,10 +189,10 @@ class Mirror:
 
     @contextmanager
     def _open(self, folder: Path, **about: Any) -> Iterator[LiveRun]:
-        live = LiveRun()
+        live = LiveRun(None, self.settings)
         if self.mode != "disabled":
             with _harmless():
-                live = LiveRun(self._start(folder, **about), self.settings["upload_images"])
+                live = LiveRun(self._start(folder, **about), self.settings)
         try:
             yield live
         except BaseException:
@@ -187,7 +209,7 @@ class Mirror:
     def job(
         self, folder: Path, config: dict[str, Any], choices: dict[str, str], group: str
     ) -> Iterator[LiveRun]:
-        config = without_identifiers(config) | {"choices": choices}
+        config = privacy.without_paths(without_identifiers(config)) | {"choices": choices}
         with self._open(
             folder, name=folder.name, group=group, job_type="run", config=config
         ) as live:
@@ -224,9 +246,13 @@ class Mirror:
                 "results": study.results(),
                 "differences": study.differences(),
             }
+            withheld = live.withheld(study.runs)
+            tables = {
+                title: privacy.without_metrics(rows, withheld) for title, rows in tables.items()
+            }
             media = {title: _table(rows) for title, rows in tables.items() if rows}
             for figure in figures:
-                if live.upload_images or not figure.private:
+                if may_send(figure, study, self.settings):
                     media[f"figures/{figure.png.stem}"] = wandb.Image(
                         str(figure.png), caption=figure.title
                     )

@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import special
 
-from tachisto.analysis.statistics import estimate
+from tachisto.analysis.intervals import over_generated_seeds
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study
-from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_estimates, panels
+from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, draw_estimates, panels
 from tachisto.report.series import Series, all_series
 from tachisto.report.signatures import Signature, signature_table
 from tachisto.report.text import Table
 
-_PEOPLE_W, _PEOPLE_GUESS = 0.154, 0.108
+_PEOPLE_PLAIN_W, _PEOPLE_W, _PEOPLE_GUESS = 0.190, 0.154, 0.108
 _SIGNATURES = [
-    Signature("Weber fraction", "compare/weber_fraction", "0.190"),
+    Signature("Weber fraction", "compare/weber_fraction", f"{_PEOPLE_PLAIN_W:.3f}"),
+    Signature("The same from total area and outline, with no network", "pixels/weber_fraction", ""),
     Signature(
         "Weber fraction, allowing for guesses",
         "compare/weber_fraction_with_guesses",
@@ -38,16 +39,35 @@ _SIGNATURES = [
 ]
 _SOURCE = (
     "People's figures are pooled fits, by the same code, to 34,553 trials of 109 people in Emily "
-    "Sanford's TinyDifferences data. They saw other arrays, briefly; the read-out has no noise of "
-    "its own. It is fitted to log number, which by itself favours distance and size effects."
+    "Sanford's TinyDifferences data. They saw other arrays of 20 to 51 dots, briefly. The read-out "
+    "has no noise of its own, and its Weber fraction falls as it is given more units, so a lower "
+    "one than people's does not show a finer sense of number. It is fitted to log number, which by "
+    "itself favours distance and size effects."
 )
 
 
 def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
     series = all_series(study, conditions)
-    yield from (signature_table(one, _SIGNATURES, _SOURCE) for one in series)
+    yield from (signature_table(one, series, _SIGNATURES, _SOURCE) for one in series)
+    if sampled := [one for one in series if one.curve("units", "units", "weber_fraction")]:
+        yield _against_units(sampled)
     yield _effects(series)
     yield _congruence(series)
+
+
+def _against_units(series: list[Series]) -> Plot:
+    figure, (ax,) = panels(1)
+    for index, one in enumerate(series):
+        draw_curve(ax, one.curve("units", "units", "weber_fraction"), index, one.label)
+    ax.axhline(_PEOPLE_PLAIN_W, color="black", ls="--", label="people")
+    if baseline := series[0].estimate("pixels/weber_fraction"):
+        ax.axhline(baseline.mean, color="grey", ls=":", label="total area and outline")
+    ax.set(xscale="log", xlabel="units that the read-out sees", ylabel="Weber fraction")
+    ax.set_ylim(0, min(ax.get_ylim()[1], 1.5))
+    add_legend(figure, [ax])
+    return Plot(
+        "weber_by_units", "Weber fraction against units", figure, f"Lower is finer. {OVER_SEEDS}"
+    )
 
 
 def _accuracy(
@@ -80,7 +100,8 @@ def _effects(series: list[Series]) -> Plot:
     for ax, (task, name) in zip(axes, cells, strict=True):
         for index, one in enumerate(series):
             found = _accuracy(one, task, levels[name])
-            draw_estimates(ax, list(found), list(map(estimate, found.values())), index, one.label)
+            means = [over_generated_seeds(own, share=True) for own in found.values()]
+            draw_estimates(ax, list(found), means, index, one.label)
         title = "which has more" if task == "compare" else "match to sample"
         ax.set(title=title, xlabel=name, ylabel="accuracy")
     ratios = np.linspace(1, 2, 50)

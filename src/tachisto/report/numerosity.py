@@ -61,6 +61,15 @@ _SIGNATURES = [
         "Links against free lines (difference)", "connectedness/slope_beyond_control", "below 0", -1
     ),
     Signature(
+        "Lines that stop short of the second dot (per line)", "connectedness/short_slope", ""
+    ),
+    Signature(
+        "Links against lines that stop short (difference)",
+        "connectedness/slope_beyond_short",
+        "",
+        -1,
+    ),
+    Signature(
         "16 paired dots look fewer (PSE)", "grouping/pse_16", "below 16, in people too", -1, 16
     ),
     Signature(
@@ -76,7 +85,7 @@ _SOURCES = (
 
 def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
     series = all_series(study, conditions)
-    yield from (signature_table(one, _SIGNATURES, _SOURCES) for one in series)
+    yield from (signature_table(one, series, _SIGNATURES, _SOURCES) for one in series)
     yield _shares(series)
     if tuned := [one for one in series if one.rows(one.runs[0], "tuning")]:
         for draw in (_units, _tuning, _weber, _connectedness, _grouping):
@@ -90,7 +99,10 @@ def _shares(series: list[Series]) -> Plot:
     for ax, rule in zip(axes, ("correlation", "anova"), strict=True):
         for index, one in enumerate(series):
             draw_curve(
-                ax, one.curve("shares", "images_per_cell", "selected", rule=rule), index, one.label
+                ax,
+                one.curve("shares", "images_per_cell", "selected", share=True, rule=rule),
+                index,
+                one.label,
             )
             shuffled = one.curve("shares", "images_per_cell", "shuffled", rule=rule)
             ax.plot(
@@ -170,7 +182,11 @@ def _connectedness(series: list[Series]) -> Plot:
     figure, axes = panels(len(series))
     for ax, one in zip(axes, series, strict=True):
         for index, (column, label) in enumerate(
-            [("joined", "lines join pairs"), ("free", "lines join nothing")]
+            [
+                ("joined", "lines join pairs"),
+                ("free", "lines touch no dot"),
+                ("short", "lines stop short of the second dot"),
+            ]
         ):
             draw_curve(ax, one.curve("connectedness", "lines", column), index, label)
         ax.axhline(14, color="grey", lw=0.8)
@@ -197,7 +213,7 @@ def _grouping(series: list[Series]) -> Plot:
             )
             ax.plot(list(fitted), [e.mean for e in fitted.values()], color=colour)
             ax.axvline(paired, color=colour, ls=":", lw=1)
-            if pse := one.estimate(f"grouping/pse_{paired}"):
+            if (pse := one.estimate(f"grouping/pse_{paired}")) and pse.pinned:
                 ax.plot(
                     [pse.low or pse.mean, pse.high or pse.mean], [0.5, 0.5], "|-", color="black"
                 )

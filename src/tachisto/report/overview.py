@@ -2,76 +2,119 @@
 
 from collections.abc import Iterator
 
-from tachisto.analysis.statistics import Estimate
+from tachisto.analysis.intervals import changes_sides
 from tachisto.records.axes import value_on
-from tachisto.records.conditions import Condition
+from tachisto.records.conditions import Comparison, Condition
 from tachisto.records.run import Run
+from tachisto.records.scores import design_of, luck_of
 from tachisto.records.study import Study
-from tachisto.report.text import MISSING, MOST_ROWS_UNFOLDED, Table, interval, number
+from tachisto.report.text import (
+    MISSING,
+    MOST_ROWS_UNFOLDED,
+    UNPINNED,
+    Table,
+    mean_and_interval,
+    number,
+)
 
 
-def _cells(found: Estimate | None) -> list[str]:
-    if found is None:
-        return [MISSING] * 3
-    return [number(found.mean), number(found.sd), interval(found.low, found.high)]
+def _cells(condition: Condition, metric: str) -> list[str]:
+    if condition.leaves_open(metric):
+        return [UNPINNED, MISSING, MISSING]
+    mean, ends = mean_and_interval(found := condition.estimate(metric))
+    return [mean, number(found.sd if found else None), ends]
 
 
 def summary_table(study: Study, metrics: list[str], title: str = "Results") -> Table:
-    several = len(metrics) != 1
-    rows, sampled = [], set()
+    several, rows = len(metrics) != 1, []
+    baselines = any(condition.baseline(m) for condition in study.conditions for m in metrics)
     for metric in metrics or [MISSING]:
         for condition in study.conditions:
             cells = [study.show(axis, value) for axis, value in condition.values.items()]
-            found = condition.best_estimate(metric)
-            if found and condition.same_items(metric):
-                sampled.add(condition.runs[0].details["intervals_over"])
-            count = str(found.n if found else 0) + f" ({condition.failed} failed)" * bool(
-                condition.failed
-            )
-            if found or not (several and condition.runs):
-                rows.append([*cells, *[metric] * several, count, *_cells(found)])
+            seeds = len(condition.by_seed(metric))
+            count = str(seeds) + f" ({condition.failed} failed)" * bool(condition.failed)
+            if seeds or condition.leaves_open(metric) or not (several and condition.runs):
+                baseline = [number(condition.baseline(metric))] * baselines
+                rows.append(
+                    [*cells, *[metric] * several, count, *_cells(condition, metric), *baseline]
+                )
     header = [*study.axes, *["metric"] * several, "seeds", "mean" if several else metrics[0]]
-    note = "Mean, sample sd and 95% t interval over seeds."
-    if sampled:
-        note = "They cover the variation between seeds too."
-    if not any(condition.runs for condition in study.conditions):
-        note = "No run finished."
-    elif all(len(condition.runs) < 2 for condition in study.conditions):
-        note = "One seed gives no sd or interval. For those, add: -m seed=0,1,2,3,4"
-        if all(run.finished and run.details.get("seedless") for run in study.runs):
-            note = "The seed changes nothing here."
-        elif sampled:
-            note = "For the variation between seeds, add: -m seed=0,1,2,3,4"
-    if sampled:
-        note = f"Intervals cover the choice of {' or '.join(sorted(sampled))}. {note}"
+    header += ["sd", "95% interval", *["majority baseline"] * baselines]
+    return Table(title, header, rows, " ".join(dict.fromkeys(_summary_notes(study, metrics))))
+
+
+def _summary_notes(study: Study, metrics: list[str]) -> Iterator[str]:
+    finished = [condition for condition in study.conditions if condition.runs]
+    if not finished:
+        yield "No run finished."
     if any(metric.startswith("people/") for metric in metrics):
-        note = f"test/ is the observer. {note}"
-    return Table(title, [*header, "sd", "95% interval"], rows, note)
+        yield "test/ is the observer."
+    if metrics[:1] == ["test/balanced_accuracy"]:
+        yield "Balanced accuracy is the mean of the classes' own accuracies."
+    if any(condition.baseline(m) for condition in finished for m in metrics):
+        yield "The baseline always names the largest class."
+    for condition in finished:
+        yield from _what_intervals_cover(condition, metrics)
+    lone = [condition.runs[0] for condition in finished if len(condition.runs) == 1]
+    if lone and all(run.details.get("seedless") or run.details.get("settled") == 1 for run in lone):
+        yield "The seed changes nothing here."
+    elif lone:
+        guess = "is a guess" if any(map(luck_of, lone)) else "is left out"
+        yield f"With one seed, the variation between seeds {guess}."
+        yield "To measure it, add: -m seed=0,1,2,3,4"
+    if count := study.unfinished:
+        yield f"{count} run(s) have no result.json, and are left out. Their command makes them."
+
+
+def _what_intervals_cover(condition: Condition, metrics: list[str]) -> Iterator[str]:
+    run = condition.runs[0]
+    scores = next(filter(None, map(condition.scores, metrics)), [])
+    if design_of(run) == "generated":
+        yield "Each seed draws new stimuli, and the intervals cover that."
+    elif not all(score.items or score.ends for score in scores):
+        yield "Seeds share their items, and a metric whose items are not stored has no interval."
+    elif run.result["kind"] != "classification":
+        yield f"The intervals cover the choice of {run.details.get('intervals_over', 'items')}."
+    else:
+        images = "images or their groups" if "group" in run.table("items")[0] else "images"
+        if changes_sides(scores):
+            yield f"The intervals cover the choice of {images}, for training and for the test."
+        else:
+            yield (
+                f"The test set is fixed, so the intervals cover the choice of test {images}. They "
+                "speak of models trained on these training images, and not on others."
+            )
+
+
+def _difference_row(study: Study, pair: Comparison) -> list[str]:
+    first, second = pair.first.values, pair.second.values
+    axis = next(axis for axis in study.axes if first[axis] != second[axis])
+    p = pair.corrected_p
+    return [
+        study.label({key: value for key, value in first.items() if key != axis}),
+        f"{study.label({axis: second[axis]})} minus {study.show(axis, first[axis])}",
+        str(pair.difference.n),
+        *mean_and_interval(pair.difference, signed=True),
+        "< 0.0001" if p is not None and p < 1e-4 else number(p),
+        pair.verdict,
+    ]
 
 
 def differences_table(study: Study) -> Table:
     metric = study.headline[0] if study.headline else ""
-    rows = [
-        [
-            study.label({k: v for k, v in pair.first.values.items() if k != pair.axis}),
-            f"{study.label({pair.axis: pair.second.values[pair.axis]})} minus "
-            + study.show(pair.axis, pair.first.values[pair.axis]),
-            str(pair.difference.n),
-            number(pair.difference.mean, signed=True),
-            interval(pair.difference.low, pair.difference.high, signed=True),
-            pair.verdict,
-        ]
-        for pair in sorted(study.comparisons(metric), key=lambda pair: study.axes.index(pair.axis))
-    ]
-    header = ["at", "comparison", "seeds", "difference", "95% interval", "verdict"]
-    first = 0 if len(study.axes) > 1 else 1
+    rows = [_difference_row(study, pair) for pair in study.comparisons if pair.metric == metric]
+    header = ["at", "comparison", "seeds", "difference", "95% interval", "corrected p", "verdict"]
+    first, count = int(len(study.axes) < 2), len(study.comparisons)
+    note = "“Within noise” does not show that two conditions are equal."
+    if count > 1:
+        note += (
+            f" Verdicts are corrected for the {count} comparisons in differences.csv (Holm), and "
+            "intervals are not. So a difference can be within noise although its interval leaves "
+            "out zero. Of more than three levels, each meets its neighbour, or else the first."
+        )
+    shown = [row[first:] for row in rows]
     return Table(
-        f"Differences in {metric}, paired by seed",
-        header[first:],
-        [row[first:] for row in rows],
-        "A difference is within noise if its interval includes zero. Intervals are not corrected "
-        "for the number of comparisons.",
-        folded=len(rows) > MOST_ROWS_UNFOLDED,
+        f"Differences in {metric}", header[first:], shown, note, len(rows) > MOST_ROWS_UNFOLDED
     )
 
 
@@ -83,7 +126,7 @@ def published_table(study: Study) -> Table:
             where = entry.get("where", {}).items()
             found = condition.estimate(entry["metric"])
             if found and all(value_on(condition.runs[0], key) == value for key, value in where):
-                measured = [number(found.mean), interval(found.low, found.high)]
+                measured = mean_and_interval(found)
                 rows.append(
                     [
                         condition.label,
@@ -127,6 +170,14 @@ def runs_table(study: Study) -> Table:
     ]
     header = ["run", "status", *study.headline[:3], "seconds", "device"]
     return Table("Runs", header, rows, folded=all(run.finished for run in study.runs))
+
+
+def run_text(run: Run) -> str:
+    """A run's headline, for the terminal."""
+    figures = [f"{name} {run.metrics[name]:.4f}" for name in run.headline if name in run.metrics]
+    if run.headline[0:1] == ["test/balanced_accuracy"] and run.baseline("test/accuracy"):
+        figures.append(f"majority baseline {run.baseline('test/accuracy'):.4f}")
+    return ", ".join(figures)
 
 
 def summary_text(study: Study) -> str:

@@ -12,7 +12,8 @@ import jinja2
 import matplotlib
 import yaml
 
-from tachisto.records.files import write_whole
+from tachisto.records.files import table_text
+from tachisto.records.own_files import OwnFiles
 from tachisto.records.run import without_identifiers
 from tachisto.records.study import Study
 from tachisto.report import overview
@@ -27,7 +28,6 @@ _KINDS = (
     *("prototype", "beside_people", "numerosity", "number_comparison"),
 )
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("tachisto.report", ""), autoescape=True)
-_LEDGER = ".written"
 
 
 @dataclass(frozen=True)
@@ -47,29 +47,33 @@ class Report:
 
 def write_study(study: Study) -> Report:
     """Everything outside `runs/`, from the stored runs alone."""
-    study.folder.mkdir(parents=True, exist_ok=True)
-    study.write_tables()
-    summary = overview.summary_table(study, study.headline)
-    write_whole(study.folder / "summary.md", as_markdown(summary))
-    write_whole(study.folder / "summary.tex", as_latex(summary))
-    return _write_page(study)
-
-
-def _write_page(study: Study) -> Report:
-    folder = study.folder / "figures"
-    folder.mkdir(exist_ok=True)
+    own, summary = OwnFiles(study.folder), overview.summary_table(study, study.headline)
+    rows = {
+        "results": study.results(),
+        "summary": study.summary(),
+        "differences": study.differences(),
+    }
+    tables = {f"{name}.csv": table_text(rows[name]) for name in rows if rows[name]}
+    tables |= {"summary.md": as_markdown(summary), "summary.tex": as_latex(summary)}
+    own.write(tables)
+    files: dict[str, str | bytes] = {}
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # The page's text is set by the browser, which has the fonts that matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         sections = [
-            _save(section, folder) if isinstance(section, Plot) else section
+            _drawn(section, study.folder, files) if isinstance(section, Plot) else section
             for section in _sections(study)
             if section and (isinstance(section, Plot) or section.rows)
         ]
+    own.write(files | {"report.html": _page(study, sections)})
+    own.keep_only([*tables, *files, "report.html"])
     figures = [section for section in sections if isinstance(section, SavedFigure)]
-    _remove_outdated(folder, {figure.png.stem for figure in figures})
+    return Report(study.folder / "report.html", figures)
+
+
+def _page(study: Study, sections: list[Table | SavedFigure]) -> str:
     latest = study.latest
-    page = _TEMPLATES.get_template("page.html").render(
+    return _TEMPLATES.get_template("page.html").render(
         name=study.folder.name,
         description=latest.config.get("description"),
         notes=dict.fromkeys(
@@ -81,8 +85,6 @@ def _write_page(study: Study) -> Report:
         ),
         provenance=yaml.safe_dump(latest.result["provenance"], sort_keys=False),
     )
-    write_whole(study.folder / "report.html", page)
-    return Report(study.folder / "report.html", figures)
 
 
 def _sections(study: Study) -> Iterator[Table | Plot | None]:
@@ -105,20 +107,9 @@ def _sections(study: Study) -> Iterator[Table | Plot | None]:
     yield overview.runs_table(study)
 
 
-def _save(plot: Plot, folder: Path) -> SavedFigure:
-    name = re.sub(r"\W+", "_", plot.name)
-    png, svg = plot.draw()
-    write_whole(folder / f"{name}.png", png)
-    write_whole(folder / f"{name}.svg", svg)
+def _drawn(plot: Plot, folder: Path, files: dict[str, str | bytes]) -> SavedFigure:
+    """Its two files are added to `files`."""
+    name = "figures/" + re.sub(r"\W+", "_", plot.name)
+    files[f"{name}.png"], files[f"{name}.svg"] = _, svg = plot.draw()
     encoded = base64.b64encode(svg).decode()
     return SavedFigure(plot.title, plot.caption, folder / f"{name}.png", plot.private, encoded)
-
-
-def _remove_outdated(folder: Path, names: set[str]) -> None:
-    """Figures of an earlier report go; files that the user put here stay."""
-    ledger = folder / _LEDGER
-    earlier = set(ledger.read_text(encoding="utf-8").split()) if ledger.exists() else set()
-    for file in folder.iterdir():
-        if file.stem in earlier - names and file.suffix in (".png", ".svg"):
-            file.unlink()
-    write_whole(ledger, "\n".join(sorted(names)))

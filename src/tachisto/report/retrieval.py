@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 
-from tachisto.analysis.captions.scores import (
-    SCORES,
-    corpus_scores,
-    percentile_intervals,
-    resampled_scores,
-)
-from tachisto.records.conditions import Condition
+from tachisto.analysis.captions.scores import SCORES
+from tachisto.analysis.statistics import Estimate
+from tachisto.records.conditions import Comparison, Condition
 from tachisto.records.run import Run
 from tachisto.records.study import Study
 from tachisto.report.figures import Plot
-from tachisto.report.text import MISSING, Table, interval, number
+from tachisto.report.text import MISSING, Table, mean_and_interval, number
 
 _TITLES = dict(zip(SCORES, ["word overlap", *(f"BLEU-{n}" for n in range(1, 5))], strict=True))
 _COMPARED = "word_overlap", "bleu_4"
@@ -59,37 +55,31 @@ def _header(first: str) -> list[str]:
     return [first, *(cell for score in _COMPARED for cell in (_TITLES[score], "95% interval"))]
 
 
+def _cells(differences: list[Estimate | None]) -> list[str]:
+    return [cell for found in differences if found for cell in mean_and_interval(found, True)]
+
+
 def _over_random(conditions: list[Condition]) -> Table:
-    rows = []
-    for condition in conditions:
-        found = [condition.best_estimate(f"test/{score}_over_random") for score in _COMPARED]
-        cells = [
-            c for e in found if e for c in (number(e.mean, True), interval(e.low, e.high, True))
-        ]
-        rows += [[condition.label, *cells]] * bool(cells)
-    note = (
-        "Paired by query. Intervals are over seeds if their queries differ, and else from "
-        "resampled queries."
-    )
-    return Table("Difference from a random caption", _header("condition"), rows, note)
+    rows = [
+        [condition.label, *cells]
+        for condition in conditions
+        if (cells := _cells([condition.estimate(f"test/{s}_over_random") for s in _COMPARED]))
+    ]
+    return Table("Difference from a random caption", _header("condition"), rows, "Paired by query.")
 
 
 def _against_the_others(chosen: Condition, conditions: list[Condition]) -> Table:
-    def queries(run: Run) -> tuple[str, str]:
-        fingerprints = run.result["provenance"]["fingerprints"]
-        return fingerprints["data"], fingerprints["split"]
+    def data(condition: Condition) -> str:
+        return condition.runs[0].settings["data.fingerprint"]
 
-    own, rows = chosen.runs[0], []
-    tallies = own.array("tallies")
-    resampled = resampled_scores(tallies)
-    for other in conditions:
-        if other is not chosen and (same := [r for r in other.runs if queries(r) == queries(own)]):
-            theirs = same[0].array("tallies")
-            gains = corpus_scores(tallies) - corpus_scores(theirs)
-            ends = percentile_intervals(resampled - resampled_scores(theirs))
-            rows.append([other.label])
-            for column in map(SCORES.index, _COMPARED):
-                low, high = ends[column]
-                rows[-1] += [number(gains[column], True), interval(low, high, True)]
-    note = f"Seed {own.seed}, on the same queries, with intervals from resampling them in pairs."
-    return Table(f"{chosen.label} minus each other method", _header("minus"), rows, note)
+    rows = [
+        [
+            other.label,
+            *_cells([Comparison.of(chosen, other, f"test/{s}").difference for s in _COMPARED]),
+        ]
+        for other in conditions
+        if other is not chosen and data(other) == data(chosen)
+    ]
+    return Table(
+        f"{chosen.label} minus each other method", _header("minus"), rows, "Paired by query."
+    )

@@ -4,11 +4,17 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from tachisto.analysis.intervals import Score
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.conditions import Condition
 from tachisto.records.files import Row
 from tachisto.records.run import Run
 from tachisto.records.study import Study
+
+_MAY_DIFFER = (
+    *("model.weights", "model.init", "model.fingerprint", "model.layers"),
+    *("study", "code", "revision"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,15 +35,25 @@ class Series:
     def rows(self, run: Run, table: str) -> list[Row]:
         return [row for row in run.table(table) if row["layer"] == self.layer]
 
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.runs[0].settings["model.fingerprint"])
+
+    def is_control_of(self, other: "Series") -> bool:
+        """Whether this is the same layer of the same network, untrained, on the same stimuli."""
+        own, theirs = self.runs[0].settings, other.runs[0].settings
+        same = all(own.get(k) == theirs.get(k) for k in {*own, *theirs} - set(_MAY_DIFFER))
+        untrained = own.get("model.weights") == "random"
+        return same and untrained and other.is_trained and self.layer == other.layer
+
+    def name_of(self, metric: str) -> str:
+        return f"{self.layer}/" * (len(self.runs[0].details["layers"]) > 1) + metric
+
+    def scores(self, metric: str) -> list[Score]:
+        return self.condition.scores(self.name_of(metric))
+
     def estimate(self, metric: str) -> Estimate | None:
-        """Over seeds; a single run gives its own interval, where it has one."""
-        several = len(self.runs[0].details["layers"]) > 1
-        found = self.condition.estimate(f"{self.layer}/" * several + metric)
-        if found and len(self.runs) == 1:
-            for row in self.rows(self.runs[0], "intervals"):
-                if row["metric"] == metric:
-                    return Estimate(1, found.mean, None, row["low"], row["high"])
-        return found
+        return self.condition.estimate(self.name_of(metric))
 
     def curve(self, table: str, x: str, y: str, **where: Any) -> dict[Any, Estimate]:
         """Column `y` over seeds, for each value of column `x`."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from tachisto.analysis.statistics import Estimate
 
 MISSING = "–"
+UNPINNED = "not pinned down"
 # A table of detail with more rows than this starts folded.
 MOST_ROWS_UNFOLDED = 24
-_FIGURES = re.compile(rf"[-+0-9.,/ {MISSING}]*(\(?[-+0-9.]* to [-+0-9.]+\)?)?|no variation")
+_FIGURES = re.compile(rf"[-+0-9.,/< {MISSING}]*(\(?[-+0-9.]* to [-+0-9.]+\)?)?|{UNPINNED}")
 
 
 @dataclass
@@ -36,13 +37,19 @@ def number(value: float | None, signed: bool = False) -> str:
 
 
 def interval(low: float | None, high: float | None, signed: bool = False) -> str:
-    if low is not None and low == high:
-        return "no variation"
     return MISSING if low is None else f"{number(low, signed)} to {number(high, signed)}"
+
+
+def mean_and_interval(found: Estimate | None, signed: bool = False) -> list[str]:
+    if found is None or not found.pinned:
+        return [UNPINNED if found else MISSING, MISSING]
+    return [number(found.mean, signed), interval(found.low, found.high, signed)]
 
 
 def with_interval(found: Estimate | None, seeds: int = 0) -> str:
     if found is None:
         return MISSING
-    ends = f" ({found.low:z.3f} to {found.high:z.3f})" if found.low != found.high else ""
+    if not found.pinned:
+        return UNPINNED
+    ends = "" if found.low is None else f" ({found.low:z.3f} to {found.high:z.3f})"
     return f"{found.mean:z.3f}{ends}" + f", in {found.n} of {seeds} seeds" * (found.n < seeds)

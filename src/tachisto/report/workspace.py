@@ -5,8 +5,9 @@ import sys
 from typing import Any
 
 from tachisto.errors import InputError
+from tachisto.records.axes import UNASKED
 from tachisto.records.study import Study, is_number
-from tachisto.report.mirror import Mirror, unsynced_runs
+from tachisto.report.mirror import Mirror, may_send, unsynced_runs
 from tachisto.report.page import SavedFigure
 
 
@@ -24,7 +25,7 @@ def workspace_of(study: Study, figures: list[str], entity: str, project: str) ->
             if all(is_number(condition.values[axis]) for condition in study.conditions):
                 x, y = panels.Config(key), panels.SummaryMetric(metric)
                 against.append(panels.ScatterPlot(title=title, x=x, y=y))
-            elif chosen or axis not in _NOT_IN_THE_CONFIG:
+            elif chosen or axis not in UNASKED:
                 against.append(_bars(title, metric, panels.Config(key)))
     curves = {name for run in study.runs[:1] for row in run.table("curves") for name in row}
     tables = ["summary", "results", *["differences"] * bool(study.differences())]
@@ -51,9 +52,6 @@ def workspace_of(study: Study, figures: list[str], entity: str, project: str) ->
             filters=[spaces.Config("study") == name], groupby=[spaces.Metric("Group")]
         ),
     )
-
-
-_NOT_IN_THE_CONFIG = ("code", "revision", "data.fingerprint", "model.fingerprint")
 
 
 def _bars(title: str, metric: str, by: Any) -> Any:
@@ -96,7 +94,7 @@ def publish(
             subprocess.run(
                 [sys.executable, "-m", "wandb", "sync", "--yes", *place, *waiting], check=True
             )
-        shown = [f.png.stem for f in figures if settings["upload_images"] or not f.private]
+        shown = [f.png.stem for f in figures if may_send(f, study, settings)]
         return workspace_of(study, shown, entity, settings["project"]).save().url
     except Exception as error:  # Its transport raises kinds of its own.
         raise InputError(f"W&B did not take the study; nothing here is lost. {error}") from error

@@ -11,6 +11,7 @@ from tachisto.runs.plan import Job, plan
 from tachisto.runs.process import keeping_freed_memory
 from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.sweep import Sweep
+from tachisto.runs.trust import require_trusted
 from tachisto.settings import AnyPath
 
 
@@ -23,13 +24,15 @@ def run(*arguments: str, config_dir: str | None = None) -> Study:
         return Sweep(jobs).run()[0]
 
 
-def rerun(folder: AnyPath, output: AnyPath | None = None) -> tuple[Run, Run]:
+def rerun(folder: AnyPath, output: AnyPath | None = None, trust: bool = False) -> tuple[Run, Run]:
     """A stored run and a new one of its config, made in `<study>-rerun` beside its study."""
     stored = only_run(runs_in(folder))
+    require_trusted(stored, stored.config, trust)
     above = stored.folder.resolve().parents
     output = output or (above[2] if above[0].name == "runs" else "outputs")
     name = f"{stored.config['study'][:90]}-rerun"
-    job = Job(stored.config | {"output": str(output), "study": name}, **stored.result["command"])
+    command = (stored.result["command"][part] for part in ("choices", "overrides", "swept"))
+    job = Job(stored.config | {"output": str(output), "study": name}, *command)
     job = replace(job, config=checked_config(job.config))
     # A rerun that found its own earlier result would check nothing.
     attempt = 1

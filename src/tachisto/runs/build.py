@@ -47,11 +47,12 @@ def make_data(config: dict[str, Any]) -> Any:
     return _shared[key]
 
 
-def assemble(config: dict[str, Any], data: Any = None) -> tuple[Task, Any]:
+def assemble(config: dict[str, Any], data: Any = None, fold: int = 0) -> tuple[Task, Any]:
     """A job's task and its data, set up and seeded."""
     seed_everything(config["seed"], verbose=False)
     model = _model(config["model"])
     data = data or make_data(config)
+    data.fold = fold
     # Again, so that nothing depends on whether the model was built just now or copied.
     seed_everything(config["seed"] ^ 0x5EED5EED, verbose=False)
     task = build(config["task"], model=model)

@@ -48,9 +48,10 @@ def _make_paths_absolute(config: dict[str, Any]) -> None:
             node[name] = str(
                 path.parent.resolve() / path.name if path.is_file() else path.resolve()
             )
-    root = config["data"].get("root")
-    if root and Path(config["output"], config["study"]).is_relative_to(root):
-        raise InputError(
-            f"Results would go to {config['output']}, inside data.root, which is never written to. "
-            "Set output= to a folder outside it."
-        )
+    for name in ("root", "annotations", "responses"):
+        read = config["data"].get(name)
+        if isinstance(read, str) and Path(config["output"], config["study"]).is_relative_to(read):
+            raise InputError(
+                f"Results would go to {config['output']}, inside data.{name}, which is never "
+                "written to. Set output= to a folder outside it."
+            )

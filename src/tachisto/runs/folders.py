@@ -6,11 +6,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
-from tachisto.records.run import RESULT, Run, condition_file
+from tachisto.records.run import RESULT, Damaged, Run, condition_file
 from tachisto.records.study import study_lock
 from tachisto.runs.plan import Job
 from tachisto.runs.provenance import bare_provenance
@@ -24,7 +23,7 @@ def finished_run(folder: Path) -> Run | None:
         return None
     try:
         run = Run.load(folder)
-    except InputError:
+    except Damaged:
         (folder / RESULT).rename(folder / f"damaged-{time.time_ns()}.json")
         return None
     return run if run.finished else None

@@ -1,5 +1,6 @@
 """Reads one KEY=VALUE of the command line."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,8 @@ class Override:
 def parse_override(text: str) -> Override:
     key, equals, value = text.partition("=")
     # Hydra's grammar refuses ~, accents and brackets, and reads a folder named 007 as 7.
-    if equals and key in _TEXT_KEYS and not value.startswith(("'", '"')) and "${" not in value:
+    as_typed = key in _TEXT_KEYS or (key == "data.group" and not re.fullmatch(r"[\w,]*", value))
+    if equals and as_typed and not value.startswith(("'", '"')) and "${" not in value:
         whole = key not in PATH_KEYS or key == "output" or Path(value).expanduser().exists()
         return Override(key, [value] if whole else [part.strip() for part in value.split(",")])
     try:

@@ -12,6 +12,7 @@ import torch
 from hydra.utils import get_object
 from lightning import Trainer
 
+from tachisto.analysis.intervals import Design
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.models.encoder import tensor_fingerprint
 from tachisto.records.run import flatten
@@ -70,6 +71,12 @@ def bare_provenance() -> dict[str, Any]:
     }
 
 
+def _design(data: Any) -> Design:
+    if data.fingerprint == "generated":
+        return "generated"
+    return "folds" if data.folds else "fixed" if data.fixed_test else "resampled"
+
+
 def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) -> dict[str, Any]:
     device = trainer.strategy.root_device
     return bare_provenance() | {
@@ -79,10 +86,12 @@ def provenance(config: dict[str, Any], model: Any, data: Any, trainer: Trainer) 
         else platform.machine(),
         "threads": torch.get_num_threads(),
         "precision": trainer.precision,
+        "design": _design(data),
         "fingerprints": {
             "data": data.fingerprint,
             "split": data.split_fingerprint(),
             "weights": model.weights_fingerprint or None,
+            "source": getattr(model, "source_fingerprint", "") or model.weights_fingerprint or None,
             "initial_weights": model.weights_fingerprint
             or tensor_fingerprint(model.state_dict().values()),
             "code": fingerprint(_own_code(), _users_code(config))[:8],

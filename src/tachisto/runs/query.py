@@ -17,6 +17,7 @@ from tachisto.runs.build import assemble
 from tachisto.runs.stored import only_run, runs_in
 from tachisto.runs.targets import build
 from tachisto.runs.trainers import make_trainer, quieten_libraries
+from tachisto.runs.trust import require_trusted
 from tachisto.settings import AnyPath, check
 from tachisto.tasks.features import Described, FrozenPart
 
@@ -33,7 +34,8 @@ class Hit:
 class Retriever:
     """Over all images of the run's three splits, which must still be where they were."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, trust: bool = False) -> None:
+        require_trusted(run, run.config, trust)
         self.run = run
         self.data: Any = build(run.config["data"], seed=run.seed)
         self.data.setup()
@@ -89,7 +91,7 @@ class Retriever:
         return part, Described(everything)
 
 
-def load_retriever(folder: AnyPath) -> Retriever:
+def load_retriever(folder: AnyPath, trust: bool = False) -> Retriever:
     """From a run's folder. For a study's, the latest run that chose its method on validation."""
     runs = [run for run in runs_in(folder) if run.result.get("kind") == "retrieval"]
     if not runs:
@@ -97,5 +99,5 @@ def load_retriever(folder: AnyPath) -> Retriever:
     runs.sort(key=lambda run: run.result["provenance"]["started"])
     chosen = [run for run in runs if "validation" in run.result["tables"]]
     return Retriever(
-        only_run(chosen[-1:] or [run for run in runs if run.details["method"]] or runs)
+        only_run(chosen[-1:] or [run for run in runs if run.details["method"]] or runs), trust
     )

@@ -27,7 +27,7 @@ from tachisto.settings import threads
 from tachisto.tasks.checkpoints import EachEpoch
 
 
-def train_in_ranks(config: dict[str, Any], checkpoint: Path, shown: bool) -> None:
+def train_in_ranks(config: dict[str, Any], fold: int, checkpoint: Path, shown: bool) -> None:
     count = device_count(config["trainer"])
     environment = os.environ | {
         "MASTER_ADDR": "127.0.0.1",
@@ -48,7 +48,7 @@ def train_in_ranks(config: dict[str, Any], checkpoint: Path, shown: bool) -> Non
             ranks.append(stack.enter_context(process))
             stack.callback(process.kill)
             assert process.stdin is not None
-            order = [config, str(checkpoint), shown and rank == 0, f"{faults}/{rank}"]
+            order = [config, fold, str(checkpoint), shown and rank == 0, f"{faults}/{rank}"]
             process.stdin.write(f"{json.dumps(order)}\n".encode())
             process.stdin.flush()
         # One that fails would leave the others waiting for it.
@@ -62,12 +62,12 @@ def train_in_ranks(config: dict[str, Any], checkpoint: Path, shown: bool) -> Non
 
 @keeping_freed_memory()
 def _be_a_rank() -> None:
-    config, checkpoint, shown, fault = json.loads(sys.stdin.readline())
+    config, fold, checkpoint, shown, fault = json.loads(sys.stdin.readline())
     # The pipe closes when the run's process dies, however it dies.
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
     quieten_libraries()
     try:
-        task, data = assemble(config)
+        task, data = assemble(config, fold=fold)
         epochs = EachEpoch(config["seed"], Path(checkpoint), always=True)
         task.learn(make_trainer(config["trainer"], [Progress(shown), epochs], as_rank=True), data)
     except Exception as error:

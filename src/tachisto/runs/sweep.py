@@ -6,10 +6,11 @@ from pathlib import Path
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, refresh_sources
 from tachisto.records.axes import as_text
+from tachisto.records.own_files import OwnFiles
 from tachisto.records.run import Run
 from tachisto.records.study import Study, load_study, study_lock
 from tachisto.report.mirror import Mirror, in_a_sweep_agent
-from tachisto.report.overview import summary_text
+from tachisto.report.overview import run_text, summary_text
 from tachisto.report.page import write_study
 from tachisto.runs.build import assemble, forget_built
 from tachisto.runs.job import run_job
@@ -39,6 +40,8 @@ class Sweep:
                 f"A W&B agent's trial is one run, and this command has {len(self.jobs)}. Give one "
                 f"value to each of: {', '.join(self.jobs[0].swept)}."
             )
+        for folder in {job.study_folder for job in self.jobs}:
+            OwnFiles(folder).require_free()
         mirror = Mirror(self.jobs[0].config["logger"])
         hydra = self.jobs[0].hydra if needs_launching(self.jobs) else None
         # A cluster's login node is no place to build models.
@@ -84,10 +87,8 @@ class Sweep:
             if note not in self._said:
                 _say(f"  Note: {note}")
                 self._said.add(note)
-        shown = [metric for metric in run.result["headline"] if metric in run.metrics]
-        figures = ", ".join(f"{metric} {run.metrics[metric]:.4f}" for metric in shown)
         took = "already run" if reused else f"{run.result['provenance']['seconds']:.1f} s"
-        _say(f"  {figures} ({took})")
+        _say(f"  {run_text(run)} ({took})")
 
     def _publish(self, folder: Path, mirror: Mirror) -> Study:
         with study_lock(folder):

@@ -18,6 +18,9 @@ def usage(program: str, catalogue: Catalogue) -> str:
         "data.distortion": "Posner level: " + ", ".join(map(str, LEVELS)),
         "data.train_per_class": "training images a class: a count, or for folders a share",
         "data.test_per_class": "test images a class, likewise",
+        "data.folds": "cross-validation: each image is tested once, and the folds are pooled",
+        "data.group": "what stays on one side of a split: a subfolder's level, or a name's pattern",
+        "data.keep_everyone": "true keeps participants who pressed one key or answered too fast",
         "augment=NAME": options("augment"),
         "model=NAME": options("model"),
         "model.name": "which one, with model=timm, torchvision or huggingface",
@@ -41,6 +44,7 @@ def usage(program: str, catalogue: Catalogue) -> str:
         "-m, --multirun": "run every combination of comma-separated values",
         "--cfg job": "show every key and its value, and run nothing",
         "--config-dir DIR": "also read your own configs, laid out as conf/ is",
+        "--trust": "let predict, query or rerun call code from outside tachisto that a run names",
     }
     return "\n".join(
         [

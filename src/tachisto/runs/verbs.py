@@ -10,17 +10,27 @@ from tachisto.records.files import table_text
 from tachisto.runs.process import heavy_imports
 
 
+def _add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust", action="store_true", help="let the run call code from outside tachisto"
+    )
+
+
 def _predict(program: str, arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         program, description="Classify new images with a saved run; prints CSV."
     )
     parser.add_argument("run", help="a run's folder, or a study's if it holds one run")
     parser.add_argument("images", nargs="+", help="image files, or folders to search for them")
+    _add_trust(parser)
     flags = parser.parse_args(arguments)
     with heavy_imports():
         from tachisto.runs.predict import load_classifier
 
-    predictions = load_classifier(flags.run).predict(flags.images)
+    classifier = load_classifier(flags.run, flags.trust)
+    predictions = classifier.predict(flags.images)
+    if classifier.caveat:
+        print(f"Note: {classifier.caveat}", file=sys.stderr)
     sys.stdout.write(table_text(vars(prediction) for prediction in predictions))
     return 0
 
@@ -34,11 +44,12 @@ def _query(program: str, arguments: list[str]) -> int:
     wanted.add_argument("--image", help="an image file")
     wanted.add_argument("--text", help="a sentence")
     parser.add_argument("--top", type=int, default=5, help="how many images (default: 5)")
+    _add_trust(parser)
     flags = parser.parse_args(arguments)
     with heavy_imports():
         from tachisto.runs.query import load_retriever
 
-    retriever = load_retriever(flags.run)
+    retriever = load_retriever(flags.run, flags.trust)
     if flags.image is not None:
         measure, hits = "distance", retriever.by_image(flags.image, flags.top)
     else:
@@ -103,11 +114,12 @@ def _rerun(program: str, arguments: list[str]) -> int:
     )
     parser.add_argument("run", help="a run's folder")
     parser.add_argument("--output", help="where the new study goes (default: beside the old)")
+    _add_trust(parser)
     flags = parser.parse_args(arguments)
     with heavy_imports():
         from tachisto.runs.api import rerun
 
-    old, new = rerun(flags.run, flags.output)
+    old, new = rerun(flags.run, flags.output, flags.trust)
     if old.finished and new.finished:
         changed = [
             name

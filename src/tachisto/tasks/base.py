@@ -6,6 +6,7 @@ import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor
 
+from tachisto.errors import InputError
 from tachisto.records.files import Row
 from tachisto.records.outcome import Outcome
 
@@ -27,6 +28,8 @@ class Task(LightningModule):
         self.methods: dict[str, Any] = {"memory_format": layout}
         # A row for each epoch, or each validation within one.
         self.curves: list[Row] = []
+        # Those of the read-out that `learned_state` holds, if it has one.
+        self.classes: list[str] = []
 
     def prepare(self, data: Any) -> None:
         """Set the data up, and refuse a pairing of data and model that cannot work."""
@@ -43,6 +46,10 @@ class Task(LightningModule):
     def conduct(self, trainer: Trainer, data: Any) -> Outcome:
         """Learn what there is to learn, then test."""
         raise NotImplementedError
+
+    def pool(self, folds: list[Outcome]) -> Outcome:
+        """One outcome from those of `data.folds`."""
+        raise InputError("This task cannot pool folds. Leave out data.folds.")
 
     def learned_state(self) -> dict[str, Tensor]:
         """The weights to store with the run; none for a task that learns nothing."""

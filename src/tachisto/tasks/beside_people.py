@@ -6,23 +6,34 @@ from numpy.typing import NDArray
 from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison
 from tachisto.data.lab.responses import Responses
 from tachisto.data.source import Source
+from tachisto.records.files import Row
 from tachisto.records.outcome import Outcome
 
 _STIMULUS_GROUPS = 20
 
 
 def beside_people(
-    comparison: Comparison, headline: list[str], intervals_over: str, method: str, data: Source
+    comparison: Comparison,
+    headline: list[str],
+    intervals_over: str,
+    method: str,
+    data: Source,
+    by_person: dict[int, Row],
 ) -> Outcome:
+    """`by_person` adds to the table of people, by their numbers there."""
     shown = [f"{who}/{name}" for name in headline for who in (OBSERVER, PEOPLE)]
     return Outcome(
         "beside_people",
         comparison.metrics,
-        [name for name in shown if name in comparison.metrics],
-        {"points": comparison.points},
+        [name for name in shown if name in comparison.metrics or name in comparison.unpinned],
+        {
+            "points": comparison.points,
+            "people": [row | by_person.get(row["person"], {}) for row in data.people],
+        },
         details={
             "intervals": comparison.intervals,
             "intervals_over": intervals_over,
+            "unpinned": comparison.unpinned,
             "method": method,
             "private": False,
         },

@@ -39,7 +39,9 @@ def save_learned(path: Path, task: Task) -> None:
     fixed = {p.data_ptr() for p in task.model.parameters() if source and not p.requires_grad}
     frozen = {name: tensor for name, tensor in state.items() if tensor.data_ptr() in fixed}
     own = {name: tensor.cpu() for name, tensor in state.items() if name not in frozen}
-    save_tensors(path, {"state_dict": own} | ({"rest": FROZEN} if frozen else {}))
+    save_tensors(
+        path, {"state_dict": own, "classes": task.classes} | ({"rest": FROZEN} if frozen else {})
+    )
     if frozen:
         key, rest = fingerprint(str(path.parents[2]), source, list(frozen)), path.with_name(FROZEN)
         try:

@@ -13,7 +13,8 @@ from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.encoder import Encoder
 from tachisto.records.outcome import Outcome
-from tachisto.tasks.classification_outcome import summarise
+from tachisto.tasks.classification_outcome import pool_folds, summarise
+from tachisto.tasks.earlier_run import carry_on
 from tachisto.tasks.features import FrozenPart
 from tachisto.tasks.graphs import Replayed
 from tachisto.tasks.learning import Diverged, Learner
@@ -22,7 +23,7 @@ _BATCH_OF_FEATURES = 128
 
 
 class Classification(Learner):
-    """Tests the weights after the last step. Validation only draws curves and selects nothing.
+    """Tests the weights after the last step. Validation draws curves and calibrates.
 
     `recipe` holds the settings of `Learner`.
     """
@@ -49,6 +50,8 @@ class Classification(Learner):
         data.preferred_size = self.model.size
         data.setup()
         self.classifier = Classifier(self.model, len(data.classes))
+        self.classes = data.classes
+        self._notes = carry_on(self.classifier, data)
         if data.augment and not self.classifier.learns_by_gradient:
             raise InputError(
                 f"model.head={self.model.head} sees each training image once, so augmentation "
@@ -91,13 +94,16 @@ class Classification(Learner):
                     raise InputError("Every test image must be scored: limit no test batches.")
                 if not scores[name].isfinite().all():
                     raise Diverged
-        outcome = summarise(data, scores, self.curves, self.classifier)
+        nearer = None
         if self._embeddings is not None and (nuisance := data.splits["test"].nuisance) is not None:
             embeddings, self._embeddings = self._embeddings.numpy(), None
-            share = nuisance_wins(embeddings, data.splits["test"].labels, nuisance)
-            if share is not None:
-                outcome.metrics["test/other_class_nearer"] = share
+            nearer = nuisance_wins(embeddings, data.splits["test"].labels, nuisance)
+        outcome = summarise(data, scores, self.curves, self.classifier, nearer)
+        outcome.notes += self._notes
         return outcome
+
+    def pool(self, folds: list[Outcome]) -> Outcome:
+        return pool_folds(folds)
 
     def learned_state(self) -> dict[str, Tensor]:
         return self.classifier.state_dict()

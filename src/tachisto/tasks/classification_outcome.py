@@ -1,13 +1,15 @@
 """Turns a classifier's scores into the metrics, tables and pictures that a run stores."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from tachisto.analysis.classification import balanced_accuracy, margins
+from tachisto.analysis.calibration import confidence, fit_temperature
+from tachisto.analysis.classification import ITEM_TABLES, item_metrics, margins
 from tachisto.data.labelled import LabelledImages
 from tachisto.models.classifier import Classifier
 from tachisto.records.files import Row, rows_of
@@ -15,43 +17,37 @@ from tachisto.records.outcome import Gallery, Outcome
 from tachisto.stimuli.draws import permutation
 
 _PICTURES = 16
-_LEVELS_AS_METRICS = 10
 
 
 def summarise(
-    data: LabelledImages, scores: dict[str, torch.Tensor], curves: list[Row], model: Classifier
+    data: LabelledImages,
+    scores: dict[str, torch.Tensor],
+    curves: list[Row],
+    model: Classifier,
+    nearer: NDArray[np.float64] | None = None,
 ) -> Outcome:
-    metrics = {}
-    for name, values in scores.items():
-        labels, predicted = data.splits[name].labels, values.argmax(dim=1).numpy()
-        metrics[f"{name}/accuracy"] = float(np.mean(labels == predicted))
-        metrics[f"{name}/balanced_accuracy"] = balanced_accuracy(labels, predicted)
-        if model.learns_by_gradient:
-            metrics[f"{name}/loss"] = float(functional.cross_entropy(values, torch.tensor(labels)))
-
+    """`nearer` is each test image's share from `nuisance_wins`."""
+    temperature = None
+    if "val" in scores:
+        temperature = fit_temperature(scores["val"].numpy(), data.splits["val"].labels)
     test = data.splits["test"]
-    predicted = scores["test"].argmax(dim=1).numpy()
-    margin = margins(scores["test"].numpy(), test.labels)
-    correct = predicted == test.labels
-    for factor, levels in test.factors.items():
-        # A finer factor is plotted from the items, and would flood the tables.
-        for level in np.unique(levels) if len(set(levels)) <= _LEVELS_AS_METRICS else []:
-            metrics[f"test/accuracy_{factor}_{level}"] = float(correct[levels == level].mean())
-    columns = {
-        "name": test.names,
-        "label": [data.classes[label] for label in test.labels],
-        "predicted": [data.classes[label] for label in predicted],
-        "correct": correct.astype(int).tolist(),
-        "margin": margin.astype(float).round(5).tolist(),
-    } | {factor: levels.tolist() for factor, levels in test.factors.items()}
-    tables = {"items": rows_of(columns)}
+    columns = {name: _columns(data, name, values, model) for name, values in scores.items()}
+    if temperature:
+        columns["test"]["probability"] = (
+            confidence(scores["test"].numpy(), temperature).round(6).tolist()
+        )
+    if nearer is not None:
+        columns["test"]["other_class_nearer"] = [v if v == v else None for v in nearer.tolist()]
+    columns["test"] |= {factor: levels.tolist() for factor, levels in test.factors.items()}
+    tables = {ITEM_TABLES[name]: rows_of(own) for name, own in columns.items()}
     if curves:
         tables["curves"] = curves
     if data.private:
         tables["split"] = [
             {"name": name, "label": data.classes[label], "split": split_name}
+            | ({"group": split.groups[place]} if split.groups else {})
             for split_name, split in data.splits.items()
-            for name, label in zip(split.names, split.labels, strict=True)
+            for place, (name, label) in enumerate(zip(split.names, split.labels, strict=True))
         ]
     details = {
         "classes": data.classes,
@@ -70,10 +66,61 @@ def summarise(
         "factors": list(test.factors),
         "image_format": asdict(data.image_format()),
         "private": data.private,
+        "temperature": temperature,
+        "settled": data.settled_share * (not model.owes_to_the_seed),
     }
-    galleries = _inputs(data) | _mistakes(data, predicted, margin) | _components(model)
-    headline = ["test/accuracy"]
-    return Outcome("classification", metrics, headline, tables, galleries, details, data.notes)
+    predicted = scores["test"].argmax(dim=1).numpy()
+    mistakes = _mistakes(data, predicted, margins(scores["test"].numpy(), test.labels))
+    galleries = _inputs(data) | mistakes | _components(model)
+    metrics, headline = item_metrics(tables, details), ["test/accuracy"]
+    return Outcome("classification", metrics, headline, tables, galleries, details, [*data.notes])
+
+
+def _columns(
+    data: LabelledImages, name: str, scores: torch.Tensor, model: Classifier
+) -> dict[str, list[Any]]:
+    split, predicted = data.splits[name], scores.argmax(dim=1).numpy()
+    columns: dict[str, list[Any]] = {
+        "name": split.names,
+        "label": [data.classes[label] for label in split.labels],
+        "predicted": [data.classes[label] for label in predicted],
+        "correct": (predicted == split.labels).astype(int).tolist(),
+        "margin": margins(scores.numpy(), split.labels).astype(float).round(5).tolist(),
+    }
+    if model.learns_by_gradient:
+        losses = functional.cross_entropy(scores, torch.tensor(split.labels), reduction="none")
+        columns["loss"] = losses.double().round(decimals=7).tolist()
+    return columns | ({"group": split.groups} if split.groups else {})
+
+
+def pool_folds(folds: list[Outcome]) -> Outcome:
+    """One result, in which each image is tested once. The pictures are the first fold's."""
+    first = folds[0]
+    tables = {
+        name: [
+            row | {"fold": fold}
+            for fold, own in enumerate(folds, start=1)
+            for row in own.tables.get(name, [])
+        ]
+        for name in first.tables
+    }
+    if "curves" in tables:
+        tables["curves"] = [
+            {
+                column: float(np.mean([row.get(column, value) for row in rows]))
+                for column, value in rows[0].items()
+            }
+            for rows in zip(*(own.tables["curves"] for own in folds), strict=False)
+        ]
+    tested = np.sum([own.details["counts"]["test"] for own in folds], axis=0).tolist()
+    details = first.details | {"counts": first.details["counts"] | {"test": tested}}
+    notes = [
+        *dict.fromkeys(note for own in folds for note in own.notes),
+        f"Each image is tested once, by one of {len(folds)} models. The saved classifier, the "
+        "pictures and the training counts are those of the first fold.",
+    ]
+    metrics = item_metrics(tables, details)
+    return replace(first, metrics=metrics, tables=tables, details=details, notes=notes)
 
 
 def _inputs(data: LabelledImages) -> dict[str, Gallery]:

@@ -11,7 +11,7 @@ from lightning import Trainer
 from numpy.typing import NDArray
 
 from tachisto.analysis.detection.boxes import Detections
-from tachisto.analysis.detection.scoring import score_boxes
+from tachisto.analysis.detection.scoring import require_same_scale, score_boxes
 from tachisto.data.boxes.boxed import BoxedImages, BoxedSet
 from tachisto.data.boxes.photos import AnnotatedPhotos
 from tachisto.data.boxes.results import read_results, results_text
@@ -25,6 +25,7 @@ from tachisto.settings import checked
 from tachisto.tasks.base import Task, arithmetic_of
 from tachisto.tasks.detection_outcome import summarise
 
+_JACKKNIFE_PARTS = 20
 # (detections, 6), as a `Detector` gives them.
 Raw = NDArray[np.float32]
 
@@ -50,7 +51,9 @@ class Detection(Task):
         data.setup()
         if isinstance(self.model, Predictions):
             self._stored = read_results(self.model.path, data.annotations, self.model.numbering)
+            require_same_scale(self.score_threshold, self._stored[0].score)
         else:
+            require_same_scale(self.score_threshold)
             self.detector = self.model
             data.annotations.require_known(self.detector.classes)
 
@@ -77,10 +80,24 @@ class Detection(Task):
         scored: NDArray[np.bool_],
     ) -> Outcome:
         thresholds = {"score": self.score_threshold, "iou": self.iou_threshold}
-        scores = score_boxes(images.truth, found, len(images), scored, *thresholds.values())
+        parts = min(len(images), _JACKKNIFE_PARTS) * (len(images) > 1)
+        scores = score_boxes(
+            images.truth,
+            found,
+            len(images),
+            scored,
+            self.score_threshold,
+            self.iou_threshold,
+            parts,
+        )
         outcome = summarise(images, scores, names)
         outcome.details |= {"thresholds": thresholds, "private": data.private}
         outcome.notes += data.notes
+        if len(found) and not len(scores.confident):
+            outcome.notes.append(
+                f"No detection reaches the score threshold of {self.score_threshold:g}, so every "
+                "box counts as missed in all but average precision and recall."
+            )
         return outcome
 
     def _detect_once(self, trainer: Trainer, data: AnnotatedPhotos) -> Detections:

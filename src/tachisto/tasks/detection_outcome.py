@@ -22,6 +22,10 @@ def summarise(images: BoxedSet, scores: Scores, names: list[str]) -> Outcome:
         "boxes": _true_boxes(images, scores, names),
         "errors": _wrong_detections(images, scores, names),
         "classes": [_class_row(images, scores, names, label) for label in np.flatnonzero(measured)],
+        "left_out": [
+            {"part": part} | {f"test/{name}": value for name, value in own.items()}
+            for part, own in enumerate(scores.left_out, start=1)
+        ],
     }
     return Outcome(
         "detection",
@@ -33,7 +37,6 @@ def summarise(images: BoxedSet, scores: Scores, names: list[str]) -> Outcome:
             "images": len(images),
             # With a handful of photographs, they are what one wants to see first.
             "opening": ["worst"] if len(images) <= _PICTURES else [],
-            "intervals": {f"test/{name}": ends for name, ends in scores.intervals.items()},
             "intervals_over": "images",
         },
         arrays={"precision": scores.precision[..., measured].astype(np.float32)},

@@ -26,24 +26,29 @@ class NumberBesidePeople(NumberComparison):
         files, places = np.unique(data.files, return_inverse=True)
         shown, places = Exported(data.export, files), places.reshape(-1, 2)
         pictures = shown.images(range(len(shown)))[..., 0]
-        left, right = self.estimate(trainer, data, pictures)[list(self.units)[-1]][places].T
+        (seen,) = self.estimate(trainer, data, pictures)[list(self.units)[-1]].values()
+        left, right = seen[places].T
         coin = uniform(data.seed, "ties", places[:, 0], 1)[:, 0] < 0.5
         chose_left = {
             PEOPLE: data.responses.answer == 0,
             OBSERVER: np.where(left == right, coin, left > right),
         }
-        comparison = Comparison()
+        comparison, own = Comparison(), {}
         for who, groups in independent_groups(data.responses, files[places.min(axis=1)]).items():
             people = data.responses.person * (who == PEOPLE)
-            add_fits(comparison, data.trials, Answers(who, chose_left[who], people, groups))
+            own[who] = add_fits(
+                comparison, data.trials, Answers(who, chose_left[who], people, groups)
+            )
         standards = sorted(set([] if data.trials.standards is None else data.trials.standards))
         headline = [f"pse_{name}" for name in standards] or ["accuracy", "weber_fraction"]
         method = (
-            f"{GROUPS_NOTE} People have a bias each, and share a Weber fraction. "
-            "A PSE is the plain number that looks as many as the standard; it is "
-            "undefined outside the numbers shown. A Weber fraction needs some inconsistent choices."
+            f"{GROUPS_NOTE} People have a bias each, and share a Weber fraction and a rate of "
+            "guesses. A PSE is the plain number that looks as many as the standard. A fit is not "
+            "pinned down where it lies outside the numbers shown, or where too few choices are "
+            "inconsistent."
         )
-        outcome = beside_people(comparison, headline, "people or stimuli", method, data)
+        by_person = {person + 1: values for person, values in own[PEOPLE].items()}
+        outcome = beside_people(comparison, headline, "people or stimuli", method, data, by_person)
         outcome.tables["items"] = answer_rows(data, 1 - chose_left[OBSERVER])
         outcome.galleries["samples"] = shown.samples(150, 6)
         return outcome

@@ -8,7 +8,8 @@ from lightning import Trainer
 from numpy.typing import NDArray
 
 from tachisto.analysis.detection.search import answers, signal_detection
-from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison, jackknife
+from tachisto.analysis.jackknife import jackknife
+from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison
 from tachisto.analysis.statistics import Estimate
 from tachisto.data.lab.sources import LabSearch
 from tachisto.errors import InputError
@@ -73,7 +74,14 @@ class SearchBesidePeople(Search):
             f"{GROUPS_NOTE} Where a rate is 0 or 1, d′ and the criterion depend on the number of "
             "trials, and have no interval."
         )
-        outcome = beside_people(comparison, headline, "people or stimuli", method, data)
+        given_by_people = np.array([target >= 0, said[PEOPLE] != absent, said[PEOPLE] == target])
+        by_person = {
+            person + 1: _signal_detection(given_by_people, responses.person == person)
+            for person in np.unique(responses.person).tolist()
+        }
+        for own_rates in by_person.values():
+            del own_rates["accuracy"]  # The table has that of the keys, categories included.
+        outcome = beside_people(comparison, headline, "people or stimuli", method, data, by_person)
         outcome.tables |= {
             "items": answer_rows(data, said[OBSERVER]),
             "curves": self.learner.curves,

@@ -1,5 +1,7 @@
 """A linear read-out of number, fitted on some arrays, compares and matches others."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from lightning import Trainer
@@ -19,7 +21,11 @@ from tachisto.tasks.reading import Reading, cue_rows
 
 # The fit holds its training responses, so a larger layer is sampled.
 _MOST_UNITS = 25_088
-_HEADLINE = ["compare/weber_fraction", "compare/accuracy", "match/accuracy", "dewind/number"]
+_FEWER_UNITS = (10, 30, 100, 300, 1000, 3000)
+_HEADLINE = [
+    *("compare/weber_fraction", "pixels/weber_fraction"),
+    *("compare/accuracy", "match/accuracy", "dewind/number"),
+]
 
 
 class NumberComparison(Reading):
@@ -31,12 +37,15 @@ class NumberComparison(Reading):
         data.setup()
 
     def estimate(
-        self, trainer: Trainer, data: DeWindArrays, test: Shown
-    ) -> dict[str, NDArray[np.float64]]:
-        """By layer, log₂ of the number that the read-out sees in each of `test`."""
+        self, trainer: Trainer, data: DeWindArrays, test: Shown, fewer: Sequence[int] = ()
+    ) -> dict[str, dict[int, NDArray[np.float64]]]:
+        """By layer and the number of its units, log₂ of the number seen in each of `test`.
+
+        The last entry is for all the units that are used; `fewer` adds read-outs of random ones.
+        """
         train = data.arrays["train"]
         used = {
-            layer: np.sort(permutation(data.seed, "units", count)[:_MOST_UNITS])
+            layer: permutation(data.seed, "units", count)[:_MOST_UNITS]
             for layer, count in self.units.items()
         }
         kept = {layer: np.zeros((len(train), len(u)), np.float32) for layer, u in used.items()}
@@ -45,22 +54,37 @@ class NumberComparison(Reading):
             kept[layer][rows] = responses[:, used[layer]]
 
         self.stream(trainer, data, train, keep)
-        targets = torch.from_numpy(np.log2(train.numbers))[:, None]
-        fits = {layer: fit_ridge(torch.from_numpy(kept.pop(layer)), targets) for layer in used}
-        estimates = {layer: np.zeros(len(test)) for layer in used}
+        targets, fits = torch.from_numpy(np.log2(train.numbers))[:, None], {}
+        for layer, units in used.items():
+            responses = torch.from_numpy(kept.pop(layer))
+            counts = [*(count for count in fewer if count < len(units)), len(units)]
+            fits[layer] = {count: fit_ridge(responses[:, :count], targets) for count in counts}
+        estimates = {layer: {n: np.zeros(len(test)) for n in own} for layer, own in fits.items()}
 
         def read(layer: str, rows: Positions, responses: Responses) -> None:
-            weight, bias, _ = fits[layer]
             sampled = torch.from_numpy(responses[:, used[layer]]).double()
-            estimates[layer][rows] = (sampled @ weight + bias)[:, 0].numpy()
+            for count, (weight, bias, _) in fits[layer].items():
+                estimates[layer][count][rows] = (sampled[:, :count] @ weight + bias)[:, 0].numpy()
 
         self.stream(trainer, data, test, read)
         return estimates
 
     def conduct(self, trainer: Trainer, data: DeWindArrays) -> Outcome:
         test, used = data.arrays["test"], list(self.units)
-        estimates, cues = self.estimate(trainer, data, test), measure_cues(test)
+        by_units = self.estimate(trainer, data, test, _FEWER_UNITS)
+        estimates = {layer: own[max(own)] for layer, own in by_units.items()}
+        cues = measure_cues(test)
         findings = {layer: number_choices.play(cues, estimates[layer], data.seed) for layer in used}
+        from_sums = number_choices.from_area_and_outline(measure_cues(data.arrays["train"]), cues)
+        baseline = number_choices.acuity(cues, from_sums, data.seed, intervals=True)
+        for layer, own in findings.items():
+            for name, found in baseline.items():
+                own.add_fit(f"pixels/{name}", found)
+            for count, read in by_units[layer].items():
+                fitted = number_choices.acuity(cues, read, data.seed).items()
+                own.tables["units"].append(
+                    {"units": count} | {n: e.mean for n, e in fitted if e.pinned}
+                )
         items = [
             {"layer": layer, "index": index, "number": int(number), "estimate": float(2**estimate)}
             for layer in used

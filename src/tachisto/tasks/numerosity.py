@@ -22,6 +22,7 @@ _HEADLINE = [
     "units/selected_fraction",
     "connectedness/slope",
     "connectedness/control_slope",
+    "connectedness/short_slope",
     "grouping/pse_16",
     "grouping/pse_20",
 ]
@@ -121,10 +122,10 @@ class Numerosity(Reading):
         ends = np.cumsum([len(arrays) for arrays in parts.values()])
         for layer, probe in probes.items():
             own = dict(zip(parts, np.split(read[layer], ends[:-1]), strict=True))
-            joined, free = np.split(
-                own["connectedness"].reshape(-1, data.layouts), [MOST_LINES + 1]
+            bare, *kinds = np.split(
+                own["connectedness"].reshape(-1, data.layouts), 1 + MOST_LINES * np.arange(3)
             )
-            number_illusions.connectedness(probe.findings, joined, np.vstack([joined[:1], free]))
+            number_illusions.connectedness(probe.findings, *(np.vstack([bare, k]) for k in kinds))
             random = own["comparison"].reshape(-1, len(COMPARISON_NUMBERS))
             probe.findings.add_mean("readout/error", np.abs(random - COMPARISON_NUMBERS).ravel())
             for paired in PAIRED_NUMBERS:
@@ -149,6 +150,7 @@ def _galleries(data: NumberArrays) -> dict[str, Gallery]:
         "no lines": data.arrays["connectedness"][0],
         "7 links": data.arrays["connectedness"][MOST_LINES * data.layouts],
         "7 free lines": data.arrays["connectedness"][2 * MOST_LINES * data.layouts],
+        "7 lines that stop short": data.arrays["connectedness"][3 * MOST_LINES * data.layouts],
         **{f"{n} in pairs": data.arrays[f"paired_{n}"][0] for n in PAIRED_NUMBERS},
         "20 at random": data.arrays["comparison"][COMPARISON_NUMBERS.index(20)],
     }

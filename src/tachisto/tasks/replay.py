@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from lightning import Trainer
 
+from tachisto.analysis.metric_kinds import is_share
 from tachisto.analysis.people import choice_rule
-from tachisto.analysis.people.comparison import OBSERVER, PEOPLE, Comparison, over_people
+from tachisto.analysis.people.comparison import BASELINE, OBSERVER, PEOPLE, Comparison, over_people
 from tachisto.analysis.people.sessions import (
     NO_TRIAL,
     Floats,
@@ -16,15 +17,20 @@ from tachisto.analysis.people.sessions import (
     learning_curve,
     mean_where,
     measures_of_test,
+    without_pictures,
 )
 from tachisto.data.sessions import SessionSource
 from tachisto.errors import InputError
-from tachisto.records.files import rows_of
 from tachisto.records.outcome import Outcome
 from tachisto.settings import NAMED_LEVELS, PATTERN_TYPES, TRAINING, checked
 from tachisto.stimuli.draws import permutation
 from tachisto.tasks.beside_people import beside_people
 from tachisto.tasks.category_learning import CategoryLearning, samples
+
+_HEADLINE = [
+    *("error_consistency", "error_consistency_ceiling"),
+    *("log_likelihood", "log_likelihood_over_baseline", "accuracy"),
+]
 
 
 class Replay(CategoryLearning):
@@ -60,25 +66,51 @@ class Replay(CategoryLearning):
         people = (sessions.responses == sessions.labels).astype(np.float64)
         fitted, noiseless = (choice_rule.chance_of(c, sessions.labels) for c in (chances, guesses))
         kinds = np.where(sessions.responses >= 0, sessions.kinds, NO_TRIAL)
-        foreseen = np.log(choice_rule.chance_of(chances, sessions.responses))
+        scored, blind = kinds >= 0, without_pictures(sessions)
+        foreseen, foreseen_blind = (
+            mean_where(np.log(choice_rule.chance_of(own, sessions.responses)), scored)
+            for own in (chances, blind)
+        )
+        blind_right = choice_rule.chance_of(blind, sessions.labels)
         measures = {
             PEOPLE: measures_of_test(people, kinds),
             OBSERVER: {
-                "error_consistency": error_consistency(people, fitted, kinds >= 0),
-                "error_consistency_best_guess": error_consistency(people, noiseless, kinds >= 0),
-                "log_likelihood": mean_where(foreseen, kinds >= 0),
-                "accuracy_best_guess": mean_where(noiseless, kinds >= 0),
+                "error_consistency": error_consistency(people, fitted, scored),
+                "error_consistency_ceiling": error_consistency(fitted, fitted, scored),
+                "error_consistency_best_guess": error_consistency(people, noiseless, scored),
+                "log_likelihood": foreseen,
+                "log_likelihood_over_baseline": foreseen - foreseen_blind,
+                "accuracy_best_guess": mean_where(noiseless, scored),
             }
             | measures_of_test(fitted, kinds),
+            BASELINE: {
+                "error_consistency": error_consistency(people, blind_right, scored),
+                "log_likelihood": foreseen_blind,
+            },
+        }
+        numbers = [row["person"] for row in data.people if not row["excluded"]]
+        by_person = {
+            number: {"condition": sessions.conditions[place], "fold": int(self._fold[place]) + 1}
+            | {
+                f"{who}/{name}": float(values[place])
+                for who, own in measures.items()
+                for name, values in own.items()
+                if np.isfinite(values[place])
+            }
+            for place, number in enumerate(numbers)
         }
         outcome = beside_people(
             _compare(sessions, measures, {PEOPLE: people, OBSERVER: fitted}),
-            ["error_consistency", "log_likelihood", "accuracy"],
+            _HEADLINE,
             "people",
             "An observer chooses by its evidence, with a decisiveness and a lapse rate that were "
-            "fitted on other people; its best guess has neither. Log likelihood is of the person's "
-            f"own test responses, a trial; guessing gives {-np.log(sessions.categories):.4f}.",
+            "fitted on other people; its best guess has neither. The ceiling of error consistency "
+            "is what the observer would score against responses drawn from itself. Log likelihood "
+            "is of the person's own test responses, a trial; guessing gives "
+            f"{-np.log(sessions.categories):.4f}. The baseline sees no picture: it knows only "
+            "other people's accuracy in that condition on that type of pattern.",
             data,
+            by_person,
         )
         outcome.headline.remove(f"{PEOPLE}/accuracy")
         outcome.galleries["samples"] = samples(sessions)
@@ -87,15 +119,6 @@ class Replay(CategoryLearning):
             | {"decisiveness": rule.decisiveness, "lapse": rule.lapse}
             for fold, rule in rules.items()
         ]
-        outcome.tables["people"] = rows_of(
-            {"person": range(1, len(people) + 1), "condition": sessions.conditions}
-            | {"fold": (self._fold + 1).tolist()}
-            | {
-                f"{who}/{name}": [value if value == value else None for value in values.tolist()]
-                for who, own in measures.items()
-                for name, values in own.items()
-            }
-        )
         return outcome
 
 
@@ -104,18 +127,17 @@ def _compare(
 ) -> Comparison:
     usual = [name for name in (*NAMED_LEVELS, "mixed") if name in sessions.conditions]
     conditions, comparison = np.array(sessions.conditions), Comparison()
+    groups = {name: conditions == name for name in dict.fromkeys([*usual, *sessions.conditions])}
     for who, own in measures.items():
-        for name, values in own.items():
-            comparison.measure(who, name, over_people(values))
-        curve = learning_curve(right[who], sessions.kinds == TRAINING, sessions.responses >= 0)
-        for condition in dict.fromkeys([*usual, *sessions.conditions]):
-            group, panel = conditions == condition, f"training: {condition}"
+        for prefix, group in {"": slice(None), **{f"{n}/": g for n, g in groups.items()}}.items():
             for name, values in own.items():
-                comparison.measure(who, f"{condition}/{name}", over_people(values[group]))
-            for kind in PATTERN_TYPES:
-                comparison.point(
-                    who, "types", panel, kind, over_people(own[f"accuracy_{kind}"][group])
-                )
-            for end, values in curve.items():
-                comparison.point(who, "learning", panel, end, over_people(values[group]))
+                comparison.measure(who, prefix + name, over_people(values[group], is_share(name)))
+    for who, values in right.items():
+        curve = learning_curve(values, sessions.kinds == TRAINING, sessions.responses >= 0)
+        types = {kind: measures[who][f"accuracy_{kind}"] for kind in PATTERN_TYPES}
+        for condition, group in groups.items():
+            for plot, points in (("types", types), ("learning", curve)):
+                for x, shares in points.items():
+                    found = over_people(shares[group], share=True)
+                    comparison.point(who, plot, f"training: {condition}", x, found)
     return comparison

@@ -3,12 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tachisto.analysis.captions.scores import (
-    SCORES,
-    corpus_scores,
-    percentile_intervals,
-    resampled_scores,
-)
+from tachisto.analysis.captions.scores import SCORES, corpus_scores
 from tachisto.data.captions import CaptionedImages
 from tachisto.records.files import rows_of
 from tachisto.records.outcome import Gallery, Outcome
@@ -27,11 +22,11 @@ def summarise(
     judge = data.judge
     own, chance = judge(borrowed), judge(by_chance)
     names = [f"test/{score}" for score in SCORES]
-    values, resampled = corpus_scores(own), resampled_scores(own)
+    values, arrays = corpus_scores(own), {"tallies": own}
     if borrowed is not by_chance:
         names += [f"{name}_over_random" for name in names]
         values = np.hstack([values, values - corpus_scores(chance)])
-        resampled = np.hstack([resampled, resampled - resampled_scores(chance)])
+        arrays["random_tallies"] = chance
     columns: dict[str, list[object]] = {
         "image": [*test.names],
         "own_caption": [*judge.first],
@@ -54,14 +49,14 @@ def summarise(
         {"items": rows_of(columns), "split": split},
         galleries,
         {
-            "intervals": dict(zip(names, percentile_intervals(resampled), strict=True)),
+            "has_random_tallies": "random_tallies" in arrays,
             "intervals_over": "queries",
             "opening": ["samples"],
             "facts": data.facts,
             "private": data.private,
         },
         data.notes,
-        {"tallies": own},
+        arrays,
     )
 
 

@@ -1,4 +1,4 @@
-"""The lab's word overlap and standard BLEU, with intervals from resampling the queries."""
+"""The lab's word overlap and standard BLEU."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,6 @@ from sacrebleu.metrics.bleu import BLEU
 from tachisto.analysis.captions.tokens import tokens, words
 
 SCORES = ("word_overlap", "bleu_1", "bleu_2", "bleu_3", "bleu_4")
-_RESAMPLES = 1000
 
 # A row a query: its word overlap, the candidate's and the nearest reference's length, then matched
 # and total 1- to 4-grams. Corpus BLEU is a function of the columns' sums.
@@ -59,13 +58,7 @@ def corpus_scores(tallies: Tallies) -> NDArray[np.float64]:
     return np.array(_from_sums(tallies.sum(axis=0), len(tallies)))
 
 
-def resampled_scores(tallies: Tallies) -> NDArray[np.float64]:
-    """(resamples, SCORES). The draws depend on the number of queries alone, and so are paired."""
-    count, generator = len(tallies), np.random.default_rng(0)
-    draws = (generator.integers(count, size=count) for _ in range(_RESAMPLES))
-    return np.array([_from_sums(np.bincount(d, minlength=count) @ tallies, count) for d in draws])
-
-
-def percentile_intervals(resampled: NDArray[np.float64]) -> list[list[float]]:
-    """The 95% interval of each column."""
-    return np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist()
+def left_out_scores(tallies: Tallies) -> NDArray[np.float64]:
+    """(queries, SCORES): the corpus's scores without each query in turn."""
+    others = max(len(tallies) - 1, 1)
+    return np.array([_from_sums(sums, others) for sums in tallies.sum(axis=0) - tallies])

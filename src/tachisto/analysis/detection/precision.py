@@ -1,5 +1,6 @@
 """Average precision by the protocols of COCO and of Pascal VOC."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import hotcoco
@@ -7,7 +8,9 @@ import numpy as np
 
 from tachisto.analysis.detection.boxes import (
     Detections,
+    Flags,
     Floats,
+    Indices,
     TrueBoxes,
     best_for_each,
     overlaps,
@@ -28,9 +31,18 @@ class CocoScores:
     figures: dict[str, float]
     # (10 IoU thresholds from 0.5 to 0.95, RECALLS, classes); NaN for a class without true boxes.
     precision: Floats
+    # The figures of each subset that was asked for.
+    of_subsets: list[dict[str, float]]
 
 
-def coco_scores(truth: TrueBoxes, found: Detections, images: int, classes: int) -> CocoScores:
+def _defined(figures: Iterable[float]) -> dict[str, float]:
+    return {name: float(v) for name, v in zip(COCO_FIGURES, figures, strict=True) if v >= 0}
+
+
+def coco_scores(
+    truth: TrueBoxes, found: Detections, images: int, classes: int, subsets: Sequence[Flags] = ()
+) -> CocoScores:
+    """Each of `subsets` marks some of the images, which are also scored by themselves."""
     expected = hotcoco.COCO.from_arrays(
         [{"id": image, "width": 1, "height": 1} for image in range(images)],
         [{"id": label, "name": str(label)} for label in range(classes)],
@@ -45,17 +57,24 @@ def coco_scores(truth: TrueBoxes, found: Detections, images: int, classes: int) 
     scoring.evaluate()
     scoring.accumulate()
     scoring.summary_lines()  # fills `stats` as summarize() does, without printing
-    figures = zip(COCO_FIGURES, map(float, scoring.stats), strict=True)
     assert scoring.eval is not None
     precision = np.asarray(scoring.eval["precision"])[..., 0, -1]
-    return CocoScores(
-        {name: value for name, value in figures if value >= 0},
-        np.where(precision < 0, np.nan, precision),
+    figures, slices = (
+        _defined(scoring.stats),
+        {str(n): np.flatnonzero(s).tolist() for n, s in enumerate(subsets)},
     )
+    sliced = scoring.slice_by(slices) if slices else {}
+    keys = scoring.metric_keys()
+    of_subsets = [_defined(sliced[name][key] for key in keys) for name in slices]
+    return CocoScores(figures, np.where(precision < 0, np.nan, precision), of_subsets)
 
 
-def voc_precisions(truth: TrueBoxes, found: Detections, classes: int) -> Floats:
+def voc_precisions(
+    truth: TrueBoxes, found: Detections, classes: int, subsets: Sequence[Flags] = ()
+) -> list[Floats]:
     """(classes, 2): AP over all recalls (VOC 2010 on), and over eleven (VOC 2007).
+
+    First for all images, and then for each of `subsets`.
 
     Unlike in COCO, a detection goes to the box that it overlaps most even if that one is taken,
     and an image may have any number of detections. A crowd excuses what would else be false.
@@ -71,8 +90,20 @@ def voc_precisions(truth: TrueBoxes, found: Detections, classes: int) -> Floats:
     right[best.found[np.unique(best.true, return_index=True)[1]]] = True
     counted |= right
 
-    wanted = np.bincount(truth.label[truth.required], minlength=classes)
-    by_class = np.split(right[counted], np.searchsorted(found.label[counted], range(1, classes)))
+    parts = [(counted, truth.required)]
+    parts += [(counted & own[found.image], truth.required & own[truth.image]) for own in subsets]
+    return [
+        _voc_averages(
+            right[own], found.label[own], np.bincount(truth.label[true], minlength=classes)
+        )
+        for own, true in parts
+    ]
+
+
+def _voc_averages(right: Flags, labels: Indices, wanted: Indices) -> Floats:
+    """From detections by class and then by rank, and each class's number of true boxes."""
+    classes = len(wanted)
+    by_class = np.split(right, np.searchsorted(labels, range(1, classes)))
     result = np.full((classes, 2), np.nan)
     for label in np.flatnonzero(wanted):
         ranks = np.flatnonzero(by_class[label]) + 1

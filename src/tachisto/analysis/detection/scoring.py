@@ -8,13 +8,14 @@ from tachisto.analysis.detection import matching
 from tachisto.analysis.detection.boxes import Detections, Flags, Floats, TrueBoxes
 from tachisto.analysis.detection.matching import Matches
 from tachisto.analysis.detection.precision import coco_scores, voc_precisions
-from tachisto.analysis.statistics import ratio_interval
+from tachisto.errors import InputError
 
 
 @dataclass(frozen=True)
 class Scores:
     metrics: dict[str, float]
-    intervals: dict[str, tuple[float, float]]
+    # The metrics that are no mean over boxes, without each part of the images in turn.
+    left_out: list[dict[str, float]]
     precision: Floats  # see CocoScores
     voc: Floats  # see voc_precisions
     confident: Detections  # those at or above the score threshold, which `matches` is about
@@ -24,6 +25,21 @@ class Scores:
     found_counted: Flags
 
 
+def require_same_scale(threshold: float, scores: Floats | None = None) -> None:
+    """Without `scores`, those are a detector's own, from 0 to 1."""
+    low, high = (0, 1) if scores is None or not len(scores) else (scores.min(), scores.max())
+    if threshold > 1 >= high:
+        raise InputError(
+            f"task.score_threshold={threshold:g} is above every possible score, since these run "
+            f"from 0 to 1. For {threshold:g}%, give {threshold / 100:g}."
+        )
+    if 0 < threshold < 1 and low >= 0 and high > 1.001:
+        raise InputError(
+            f"The detections' scores reach {high:g}, and task.score_threshold={threshold:g} is for "
+            "scores from 0 to 1. Give one on their scale, such as 50 for percentages."
+        )
+
+
 def score_boxes(
     truth: TrueBoxes,
     found: Detections,
@@ -31,34 +47,42 @@ def score_boxes(
     scored: Flags,
     score_threshold: float = 0.5,
     iou_threshold: float = 0.5,
+    parts: int = 0,
 ) -> Scores:
     """`scored` says for each class whether it counts. The others only explain mistakes."""
     own = truth[scored[truth.label]], found[scored[found.label]]
-    coco, voc = coco_scores(*own, images, len(scored)), voc_precisions(*own, len(scored))
+    subsets = [np.arange(images) % parts != part for part in range(parts)]
+    coco = coco_scores(*own, images, len(scored), subsets)
+    voc, *voc_parts = voc_precisions(*own, len(scored), subsets)
     confident = found[found.score >= score_threshold]
     matches = matching.match(truth, confident, iou_threshold)
     true_counted = scored[truth.label] & truth.required
     found_counted = scored[confident.label] & (matches.found_outcome != matching.IGNORED)
-    claimed = found_counted.sum()
+    claimed = found_counted.copy()
     # A car that is called a truck is an error about cars, whether or not trucks are scored.
     partners = matches.partner[true_counted]
     found_counted[partners[partners >= 0]] = True
     counts = np.bincount(matches.found_outcome[found_counted], minlength=len(matching.OUTCOMES))
     counts[matching.MISSED] = (partners < 0).sum()
 
-    metrics, intervals = dict(coco.figures), {}
+    def ranked(figures: dict[str, float], voc: Floats, claims: Flags) -> dict[str, float]:
+        if not np.isnan(voc).all():
+            figures = figures | dict(
+                zip(("voc_map", "voc07_map"), np.nanmean(voc, axis=0).tolist(), strict=True)
+            )
+        right = matches.found_outcome[claims] == matching.CORRECT
+        return figures | ({"precision": float(right.mean())} if len(right) else {})
+
+    metrics = ranked(coco.figures, voc, claimed)
+    left_out = [
+        ranked(figures, own_voc, claimed & subset[confident.image])
+        for figures, own_voc, subset in zip(coco.of_subsets, voc_parts, subsets, strict=True)
+    ]
     if true_counted.any():
-        metrics["voc_map"], metrics["voc07_map"] = np.nanmean(voc, axis=0).tolist()
-        owners = truth.image[true_counted]
-        shares = {"mean_iou": matches.iou, "recall": matches.true_outcome == matching.CORRECT}
-        for name, values in shares.items():
-            metrics[name] = float(values[true_counted].mean())
-            if interval := ratio_interval(owners, values[true_counted]):
-                intervals[name] = max(interval[0], 0), min(interval[1], 1)
-    if claimed:
-        metrics["precision"] = float(counts[matching.CORRECT] / claimed)
+        metrics["mean_iou"] = float(matches.iou[true_counted].mean())
+        metrics["recall"] = float((matches.true_outcome == matching.CORRECT)[true_counted].mean())
     for error in matching.ERRORS:
         metrics[matching.OUTCOMES[error].replace(" ", "_")] = int(counts[error])
     return Scores(
-        metrics, intervals, coco.precision, voc, confident, matches, true_counted, found_counted
+        metrics, left_out, coco.precision, voc, confident, matches, true_counted, found_counted
     )

@@ -14,6 +14,7 @@ from tachisto.analysis.detection.boxes import (
     best_for_each,
     paired_iou,
 )
+from tachisto.analysis.statistics import t_interval
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,17 @@ def signal_detection(present: Flags, said_yes: Flags, named_right: Flags) -> dic
     if (hits := present & said_yes).any():
         metrics["category_accuracy"] = float(named_right[hits].mean())
     return metrics
+
+
+def sensitivity_intervals(present: Flags, said_yes: Flags) -> dict[str, tuple[float, float]]:
+    """Of d′ and the criterion, for independent trials (Gourevitch and Galanter 1967)."""
+    found, variance = signal_detection(present, said_yes, said_yes), 0.0
+    if "d_prime" not in found:
+        return {}
+    for trials in (said_yes[present], said_yes[~present]):
+        rate = (trials.sum() + 0.5) / (len(trials) + 1)
+        variance += (
+            rate * (1 - rate) / (len(trials) + 1) * 2 * np.pi * np.exp(special.ndtri(rate) ** 2)
+        )
+    errors = {"d_prime": variance**0.5, "criterion": variance**0.5 / 2}
+    return {name: t_interval(found[name], float(own), np.inf) for name, own in errors.items()}

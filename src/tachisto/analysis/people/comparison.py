@@ -1,17 +1,16 @@
 """Collects people's and an observer's figures in the form that the report sets side by side."""
 
-import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tachisto.analysis.statistics import Estimate, estimate, t_interval
+from tachisto.analysis.intervals import over_clusters
+from tachisto.analysis.statistics import Estimate
 
 # The prefixes of their metrics.
-PEOPLE, OBSERVER = "people", "test"
+PEOPLE, OBSERVER, BASELINE = "people", "test", "baseline"
 
 
 @dataclass
@@ -19,9 +18,13 @@ class Comparison:
     metrics: dict[str, float] = field(default_factory=dict)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     points: list[dict[str, Any]] = field(default_factory=list)
+    # The fits that the data do not pin down, and that so have no metric.
+    unpinned: list[str] = field(default_factory=list)
 
     def measure(self, who: str, name: str, found: Estimate | None) -> None:
-        if found:
+        if found and not found.pinned:
+            self.unpinned.append(f"{who}/{name}")
+        elif found:
             self.metrics[f"{who}/{name}"] = found.mean
             if found.low is not None and found.high is not None:
                 self.intervals[f"{who}/{name}"] = found.low, found.high
@@ -41,25 +44,6 @@ class Comparison:
             self.points.append(place | {"mean": found.mean, "low": found.low, "high": found.high})
 
 
-def over_people(values: Iterable[float]) -> Estimate | None:
-    defined = [float(value) for value in values if math.isfinite(value)]
-    return estimate(defined) if defined else None
-
-
-def jackknife(
-    fit: Callable[[NDArray[np.bool_]], dict[str, float]], groups: NDArray[np.integer]
-) -> dict[str, Estimate]:
-    """`fit` of all rows, with 95% t intervals from leaving out each group of rows in turn.
-
-    A value that is undefined without some group gets no interval.
-    """
-    names = np.unique(groups)
-    partial = [fit(groups != name) for name in names] if len(names) > 1 else []
-    found = {}
-    for name, value in fit(np.ones(len(groups), dtype=np.bool_)).items():
-        found[name] = Estimate(len(names), value)
-        if partial and all(name in one for one in partial):
-            error = math.sqrt((len(names) - 1) * np.var([one[name] for one in partial]))
-            ends = t_interval(value, error, len(names) - 1)
-            found[name] = Estimate(len(names), value, None, *ends)
-    return found
+def over_people(values: NDArray[np.float64], share: bool) -> Estimate | None:
+    defined = np.flatnonzero(np.isfinite(values))
+    return over_clusters(values[defined], defined, share) if len(defined) else None

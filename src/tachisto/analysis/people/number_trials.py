@@ -3,18 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import optimize
 
-from tachisto.analysis.people.comparison import Comparison, jackknife
+from tachisto.analysis.intervals import over_clusters
+from tachisto.analysis.jackknife import OPEN, jackknife
+from tachisto.analysis.people.comparison import Comparison
 from tachisto.analysis.people.sessions import Floats
-from tachisto.analysis.psychometrics import Choices, fit_shared_slope
-from tachisto.analysis.statistics import Estimate, ratio_interval
+from tachisto.analysis.psychometrics import Choices, SharedSlope, fit_shared_slope
+from tachisto.analysis.statistics import Estimate
 
 Flags = NDArray[np.bool_]
 _CURVE_POINTS = 41
+_OF_ONE_PERSON = ("left_bias", "weber_fraction", "pse")
+# Half of the 95% point of χ² with one degree of freedom.
+_WORSE_FIT = 1.92
+# A slope is pinned down where the trials rule out one this many times as steep, or as shallow.
+_MOST_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -42,93 +50,149 @@ class Answers:
         return Answers(self.who, self.chosen[rows], self.people[rows], self.groups[rows])
 
 
-def add_fits(into: Comparison, trials: NumberTrials, chose_left: Answers) -> None:
-    (_compare if trials.standards is None else _match_standards)(into, trials, chose_left)
+@dataclass(frozen=True)
+class _Curve:
+    """One psychometric curve: the answers against `levels`, and what its fit is said to show."""
+
+    plot: str
+    panel: str
+    levels: Floats
+    given: Answers
+    predictor: Callable[[Floats], Floats]
+    # From a fit, and the rows that it was made on.
+    measures: Callable[[SharedSlope, Flags], dict[str, float]]
+
+    def fit(self, rows: Flags, guess: float | None = None, **held: Any) -> SharedSlope:
+        own, values = self.given[rows], self.predictor(self.levels[rows])
+        return fit_shared_slope(values, own.chosen, own.people, guess, **held)
+
+    def misfit(self, best: SharedSlope, rows: Flags, guess: float | None, factor: float) -> float:
+        """Above 0 where the trials rule out a slope of `factor` times the best one."""
+        return self.fit(rows, guess, steeper=(best, factor)).cost - best.cost - _WORSE_FIT
+
+    def pins_the_slope(self, best: SharedSlope, rows: Flags, guess: float | None = None) -> bool:
+        """Few errors leave it open: a step with some guesses then explains them as well."""
+        limits = (_MOST_FACTOR, 1 / _MOST_FACTOR)
+        return best.slope > 1e-3 and all(self.misfit(best, rows, guess, f) > 0 for f in limits)
+
+    def widened(self, weber_fraction: Estimate, best: SharedSlope, rows: Flags) -> Estimate:
+        """To the profile likelihood's interval, since the jackknife misses the trade with guesses."""
+        if weber_fraction.low is None or weber_fraction.high is None:
+            return weber_fraction
+        low, high = (
+            weber_fraction.mean
+            / optimize.brentq(partial(self.misfit, best, rows, None), 1, limit, rtol=1e-3)
+            for limit in (_MOST_FACTOR, 1 / _MOST_FACTOR)
+        )
+        return replace(
+            weber_fraction, low=min(low, weber_fraction.low), high=max(high, weber_fraction.high)
+        )
 
 
-def _share(chosen: Flags, groups: NDArray[np.intp]) -> Estimate:
-    ends = ratio_interval(groups, chosen)
-    low, high = (max(ends[0], 0), min(ends[1], 1)) if ends else (None, None)
-    return Estimate(len(chosen), float(chosen.mean()), None, low, high)
+def add_fits(
+    into: Comparison, trials: NumberTrials, chose_left: Answers
+) -> dict[int, dict[str, float]]:
+    """Returns each person's own values, for which the guess rate is held at the group's."""
+    by_person: dict[int, dict[str, float]] = {}
+    curves = (
+        [_comparison(trials, chose_left)]
+        if trials.standards is None
+        else _standards(trials, chose_left)
+    )
+    for curve in curves:
+        given, suffix = curve.given, f"_{curve.panel}" * bool(curve.panel)
+        whole = curve.fit(everything := np.ones(len(curve.levels), np.bool_))
+        pinned = curve.pins_the_slope(whole, everything)
+        for name, found in jackknife(partial(_measure, curve, pinned), given.groups).items():
+            if name == "weber_fraction":
+                found = curve.widened(found, whole, everything)
+            into.measure(given.who, name + suffix, found)
+        _add_points(into, curve, whole if pinned else None)
+        for person in np.unique(given.people).tolist():
+            own = curve.fit(rows := given.people == person, whole.guess)
+            values = _open_unless(
+                curve.pins_the_slope(own, rows, whole.guess), curve.measures(own, rows)
+            )
+            by_person.setdefault(person, {}).update(
+                {n + suffix: v for n, v in values.items() if n in _OF_ONE_PERSON and v == v}
+            )
+    return by_person
 
 
-def _separable(values: Floats, chosen: Flags) -> bool:
-    """Where one cut divides the choices, a steeper curve always fits better."""
-    if chosen.all() or not chosen.any():
-        return True
-    return bool(values[chosen].min() >= values[~chosen].max())
+def _measure(curve: _Curve, pinned: bool, rows: Flags) -> dict[str, float]:
+    return _open_unless(pinned, curve.measures(curve.fit(rows), rows))
 
 
-def _add_curve(
-    into: Comparison,
-    plot: str,
-    panel: str,
-    levels: Floats,
-    predictor: Callable[[Floats], Floats],
-    given: Answers,
-) -> None:
+def _open_unless(pinned: bool, values: dict[str, float]) -> dict[str, float]:
+    """Where a curve crosses one half is known even if it is a step."""
+    return {
+        name: v if pinned or name in ("accuracy", "pse") else OPEN for name, v in values.items()
+    }
+
+
+def _add_points(into: Comparison, curve: _Curve, fit: SharedSlope | None) -> None:
     """The share chosen at each level, and through it the mean of the people's fitted curves."""
-    for level in np.unique(levels).tolist():
-        own = given[levels == level]
-        into.point(given.who, plot, panel, level, _share(own.chosen, own.groups), "dots")
-    if not _separable(predictor(levels), given.chosen):
-        intercepts, slope = fit_shared_slope(predictor(levels), given.chosen, given.people)
-        fine = np.linspace(levels.min(), levels.max(), _CURVE_POINTS)
-        chances = special.ndtr(intercepts[:, None] + slope * predictor(fine)).mean(axis=0)
-        for level, chance in zip(fine.tolist(), chances.tolist(), strict=True):
-            into.point(given.who, plot, panel, level, Estimate(1, chance), "fit")
+    place = curve.given.who, curve.plot, curve.panel.replace("_", " ")
+    for level in np.unique(curve.levels).tolist():
+        own = curve.given[curve.levels == level]
+        into.point(*place, level, over_clusters(own.chosen, own.groups, share=True), "dots")
+    if fit:
+        fine = np.linspace(curve.levels.min(), curve.levels.max(), _CURVE_POINTS)
+        for level, chance in zip(fine.tolist(), fit(curve.predictor(fine)).tolist(), strict=True):
+            into.point(*place, level, Estimate(1, chance), "fit")
 
 
 def _contrast(log_ratios: Floats) -> Floats:
     return (2**log_ratios - 1) / np.hypot(1, 2**log_ratios)
 
 
-def _compare(into: Comparison, trials: NumberTrials, given: Answers) -> None:
-    """P(left) = Φ(bias + (left - right) / (w √(left² + right²)))."""
+def _comparison(trials: NumberTrials, given: Answers) -> _Curve:
+    """Apart from guesses, P(left) = Φ(bias + (left - right) / (w √(left² + right²)))."""
+
+    def measures(fit: SharedSlope, rows: Flags) -> dict[str, float]:
+        cues = trials.numbers[rows], trials.total_areas[rows], trials.hulls[rows]
+        weights = (choices := Choices(*cues, given.chosen[rows])).dewind_weights()
+        return {
+            "accuracy": float(choices.correct.mean()),
+            "left_bias": float(fit.intercepts.mean()),
+            "weber_fraction": 1 / fit.slope if fit.slope > 0 else OPEN,
+            "guess_rate": fit.guess,
+        } | {f"dewind_{cue}": weights[cue] for cue in ("number", "size", "spacing")}
+
     ratios = np.log2(trials.numbers[:, 0] / trials.numbers[:, 1]).round(6)
-
-    def fit(rows: Flags) -> dict[str, float]:
-        own, contrast = given[rows], _contrast(ratios[rows])
-        choices = Choices(
-            trials.numbers[rows], trials.total_areas[rows], trials.hulls[rows], own.chosen
-        )
-        found = {"accuracy": float(choices.correct.mean())}
-        if not _separable(contrast, own.chosen):
-            biases, slope = fit_shared_slope(contrast, own.chosen, own.people)
-            found["left_bias"] = float(biases.mean())
-            found |= {"weber_fraction": 1 / slope} if slope > 0 else {}
-            weights = choices.dewind_weights()
-            found |= {f"dewind_{cue}": weights[cue] for cue in ("number", "size", "spacing")}
-        return found
-
-    for name, found in jackknife(fit, given.groups).items():
-        into.measure(given.who, name, found)
-    _add_curve(into, "left", "", ratios, _contrast, given)
+    return _Curve("left", "", ratios, given, _contrast, measures)
 
 
 def _fewer(numbers: Floats) -> Floats:
     return -np.log(numbers)
 
 
-def _fit_standard(numbers: Floats, given: Answers, rows: Flags) -> dict[str, float]:
+def _of_a_standard(numbers: Floats, fit: SharedSlope, rows: Flags) -> dict[str, float]:
     """P(standard) = Φ(log(PSE / number) / (w √2)): two estimates meet, each with its own noise."""
-    values, own = _fewer(numbers[rows]), given[rows]
-    if len(set(values)) < 2:
-        return {}
-    intercepts, slope = fit_shared_slope(values, own.chosen, own.people)
-    if slope < 1e-3 or not values.min() <= -intercepts.mean() / slope <= values.max():
-        return {}
-    noise = {} if _separable(values, own.chosen) else {"weber_fraction": 1 / slope / 2**0.5}
-    return {"pse": float(np.exp(intercepts.mean() / slope))} | noise
+    logs, crossing = np.log(numbers[rows]), fit.intercepts.mean() / max(fit.slope, 1e-3)
+    if fit.slope < 1e-3 or not logs.min() < crossing < logs.max():
+        return dict.fromkeys(["pse", "weber_fraction", "guess_rate"], OPEN)
+    weber_fraction = 1 / fit.slope / 2**0.5
+    return {
+        "pse": float(np.exp(crossing)),
+        "weber_fraction": weber_fraction,
+        "guess_rate": fit.guess,
+    }
 
 
-def _match_standards(into: Comparison, trials: NumberTrials, chose_left: Answers) -> None:
+def _standards(trials: NumberTrials, chose_left: Answers) -> list[_Curve]:
     assert trials.standards is not None
     other = np.where(trials.standard_left, trials.numbers[:, 1], trials.numbers[:, 0])
     chose_standard = replace(chose_left, chosen=chose_left.chosen == trials.standard_left)
-    for standard in sorted(set(trials.standards.tolist())):
-        rows = trials.standards == standard
-        numbers, given = other[rows], chose_standard[rows]
-        for name, found in jackknife(partial(_fit_standard, numbers, given), given.groups).items():
-            into.measure(given.who, f"{name}_{standard}", found)
-        _add_curve(into, "standard", standard.replace("_", " "), numbers, _fewer, given)
+    parts = {name: trials.standards == name for name in sorted(set(trials.standards.tolist()))}
+    return [
+        _Curve(
+            "standard",
+            name,
+            other[rows],
+            chose_standard[rows],
+            _fewer,
+            partial(_of_a_standard, other[rows]),
+        )
+        for name, rows in parts.items()
+    ]

@@ -74,3 +74,22 @@ def error_consistency(first: Floats, second: Floats, where: NDArray[np.bool_]) -
     observed = mean_where(first * second + (1 - first) * (1 - second), where)
     chance = one * other + (1 - one) * (1 - other)
     return np.divide(observed - chance, 1 - chance, out=np.full(len(one), np.nan), where=chance < 1)
+
+
+def without_pictures(sessions: Sessions) -> Floats:
+    """(people, trials, categories): a baseline's chances, from other people's accuracy alone.
+
+    It is right as often as the others of the person's condition were on that type of pattern, and
+    shares its errors among the other categories. One guess is added, for want of such others.
+    """
+    answered, count = (sessions.kinds >= 0) & (sessions.responses >= 0), sessions.categories
+    right = answered & (sessions.responses == sessions.labels)
+    conditions = np.unique(sessions.conditions, return_inverse=True)[1]
+    accuracy = np.full(sessions.kinds.shape, 1 / count)
+    for kind in range(len(PATTERN_TYPES)):
+        own = [(flags & (sessions.kinds == kind)).sum(axis=1) for flags in (right, answered)]
+        hits, trials = (np.bincount(conditions, sums)[conditions] - sums for sums in own)
+        others = (hits + 1 / count) / (trials + 1)
+        accuracy = np.where(sessions.kinds == kind, others[:, None], accuracy)
+    is_label = np.arange(count) == sessions.labels[..., None]
+    return np.where(is_label, accuracy[..., None], (1 - accuracy[..., None]) / max(count - 1, 1))

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from tachisto.analysis.detection.scoring import score_boxes
+from tachisto.analysis.detection.scoring import require_same_scale, score_boxes
 from tachisto.data.boxes.readers import read_annotations
 from tachisto.data.boxes.results import read_results
 from tachisto.settings import AnyPath, check
@@ -23,12 +23,14 @@ def score_detections(
 ) -> dict[str, float]:
     """The metrics of `+experiment=detect model=predictions`; `numbering` is its `model.classes`."""
     given = {"root": root, "annotations": annotations, "path": predictions}
-    for name, value in (given | {"iou_threshold": iou_threshold}).items():
+    thresholds = {"score_threshold": score_threshold, "iou_threshold": iou_threshold}
+    for name, value in (given | thresholds).items():
         check(name, value)
     read = read_annotations(
         Path(root).expanduser(), Path(annotations).expanduser(), classes, rename
     )
     found, names, notes = read_results(Path(predictions).expanduser(), read, numbering)
+    require_same_scale(score_threshold, found.score)
     for note in read.notes + notes:
         warnings.warn(note, stacklevel=2)
     found, _, scored = read.by_name(found, names)

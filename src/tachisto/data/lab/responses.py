@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tachisto.analysis.people.screening import screen
 from tachisto.data.images import visible_files
 from tachisto.data.lab.designs import Trial
 from tachisto.data.lab.export import Export
+from tachisto.data.participants import refuse_strays, response_seconds
 from tachisto.data.tables import PERSON_COLUMN, UserTable, is_blank, read_columns
 from tachisto.data.text_files import Faults
 from tachisto.errors import InputError
@@ -37,16 +39,33 @@ class Responses:
     person: NDArray[np.intp]  # numbered as they first appear
     trials: list[Trial]
     answer: NDArray[np.int64]  # a position in the trial's `response_keys`, or -1 for none
+    seconds: NDArray[np.float64]  # NaN where the file gives no time
     notes: list[str]
 
     def column(self, name: str) -> NDArray[Any]:
         return np.array([trial[name] for trial in self.trials])
 
-    def answered_tests(self) -> "Responses":
-        rows = np.flatnonzero((self.answer >= 0) & (self.column("phase") == "test"))
+    def where(self, chosen: NDArray[np.bool_]) -> "Responses":
+        rows = np.flatnonzero(chosen)
+        trials = [self.trials[row] for row in rows]
         return Responses(
-            self.person[rows], [self.trials[r] for r in rows], self.answer[rows], self.notes
+            self.person[rows], trials, self.answer[rows], self.seconds[rows], self.notes
         )
+
+    def answered_tests(self) -> "Responses":
+        return self.where((self.answer >= 0) & (self.column("phase") == "test"))
+
+    def screened(self) -> list[dict[str, Any]]:
+        """A row for each person."""
+        tests = self.answered_tests()
+        given = zip(tests.trials, tests.answer.tolist(), strict=True)
+        keys = np.array([trial["response_keys"].split()[answer] for trial, answer in given])
+        correct = np.array([trial["correct_key"] or "" for trial in tests.trials])
+        right = np.where(correct != "", keys == correct, np.nan)
+        return [
+            screen(keys[own], right[own], tests.seconds[own])
+            for own in (tests.person == person for person in np.unique(self.person))
+        ]
 
     @property
     def fingerprint(self) -> str:
@@ -64,17 +83,22 @@ def read_responses(source: Path, export: Export, column: str | None = None) -> R
     # By person and trial, in the order in which they were shown.
     answers: dict[tuple[int, str], int] = {}
     places: dict[tuple[int, str], str] = {}
+    seconds = []
     counts = Counter({_OTHER_FILES: len(found) - len(files)})
     for file in files:
-        for (person, name), (answer, place) in _read_file(file, known, column, counts).items():
+        for (person, name), (answer, time, place) in _read_file(
+            file, known, column, counts
+        ).items():
             key = people.setdefault(person or file, len(people)), name
             if key in answers:
                 raise InputError(f"{place}: {_twice(places[key])}")
             answers[key], places[key] = answer, place
+            seconds.append(time)
     read = Responses(
         np.array([person for person, _ in answers], dtype=np.intp),
         [known[name] for _, name in answers],
         np.array(list(answers.values()), dtype=np.int64),
+        np.array(seconds),
         [f"{len(people):,} participant(s) were read."],
     )
     if blank := [name for (_, name), answer in answers.items() if answer < 0]:
@@ -101,11 +125,12 @@ def _twice(earlier: str) -> str:
 
 def _read_file(
     file: Path, known: dict[str, Trial], column: str | None, counts: Counter[str]
-) -> dict[tuple[str, str], tuple[int, str]]:
-    """By participant and trial: the answer, and where it stands."""
+) -> dict[tuple[str, str], tuple[int, float, str]]:
+    """By participant and trial: the answer, its time, and where it stands."""
     names = {"trial_id": (), "participant": PERSON_COLUMN}
     table = read_columns(file, names, ["trial_id"], "participant,trial_id,response")
-    columns, faults = _response_columns(table, column), Faults()
+    (headings, columns), faults = _response_columns(table, column), Faults()
+    times = [response_seconds(table, heading) for heading in headings]
     from_program = any(name in _PROGRAM_MARKS or name.endswith(".keys") for name in table.header)
     people = ["" if is_blank(p) else p.casefold() for p in table.columns.get("participant", [])]
     every_key = {key for trial in known.values() for key in trial["response_keys"].split()}
@@ -124,19 +149,27 @@ def _read_file(
     faults.refuse()
     if not screens:
         raise InputError(f"{file} has no row with a trial_id. Correct it, or move it away.")
+    by_person = defaultdict(list)
+    for (person, _), rows in screens.items():
+        by_person[person].append(rows[0])
+    refuse_strays(table, by_person.values())
 
     sources, answers = _answering_screens(table, columns, screens, known), {}
     for (person, name), rows in screens.items():
         trial = known[name]
-        column_number, screen = sources.get(trial["phase"], (0, 0))
-        row = rows[min(screen, len(rows) - 1)]
+        column_number, shown = sources.get(trial["phase"], (0, 0))
+        row = rows[min(shown, len(rows) - 1)]
         response, meanings = columns[column_number][row], _meanings(trial)
         # Typed by hand, "none" could as well mean that there was no target.
         unclear = response == "none" and "n" in meanings and not from_program
         if unclear or not (response in meanings or is_blank(response)):
             fault = f"The response is '{response}'. Give one of {', '.join(meanings)}, or a blank."
             faults.add(table.place(row), fault)
-        answers[person, name] = meanings.get(response, -1), table.place(row)
+        answers[person, name] = (
+            meanings.get(response, -1),
+            times[column_number][row],
+            table.place(row),
+        )
         counts[_SCREENS] += len(rows) - 1
     faults.refuse()
     return answers
@@ -156,12 +189,10 @@ def _answering_screens(
     others: dict[str, tuple[int, int]] = {}
     for (_, name), rows in screens.items():
         phase, meanings = known[name]["phase"], _meanings(known[name])
-        for (screen, row), (number, cells) in itertools.product(
-            enumerate(rows), enumerate(columns)
-        ):
+        for (shown, row), (number, cells) in itertools.product(enumerate(rows), enumerate(columns)):
             if cells[row] not in meanings:
-                others |= {} if is_blank(cells[row]) else {phase: (number, screen)}
-            elif (usual := sources.setdefault(phase, (number, screen)))[1] != screen:
+                others |= {} if is_blank(cells[row]) else {phase: (number, shown)}
+            elif (usual := sources.setdefault(phase, (number, shown)))[1] != shown:
                 earlier = table.place(rows[min(usual[1], len(rows) - 1)])
                 raise InputError(
                     f"{table.place(row)}: {_twice(earlier)} If these are two screens of one "
@@ -175,8 +206,8 @@ def _answering_screens(
     return others | sources
 
 
-def _response_columns(table: UserTable, column: str | None) -> list[list[str]]:
-    """PsychoPy has a column for each keyboard in the experiment."""
+def _response_columns(table: UserTable, column: str | None) -> tuple[list[str], list[list[str]]]:
+    """Their headings and cells. PsychoPy has a column for each keyboard in the experiment."""
     lowered = [name.strip().casefold() for name in table.header]
     if column:
         positions = [i for i, name in enumerate(lowered) if name == column.casefold()]
@@ -189,7 +220,8 @@ def _response_columns(table: UserTable, column: str | None) -> list[list[str]]:
             f"the one with the responses in data.response_column: {', '.join(table.header)}"
         )
     # PsychoPy writes ['f'] when it stores all keys.
-    return [[row[i].strip("[]'\" ").casefold() for row in table.rows] for i in positions]
+    cells = [[row[i].strip("[]'\" ").casefold() for row in table.rows] for i in positions]
+    return [lowered[i] for i in positions], cells
 
 
 def _meanings(trial: Trial) -> dict[str, int]:

@@ -10,31 +10,44 @@ from tachisto.data.lab.designs import SEARCH_CATEGORIES, SEARCH_LEVEL
 from tachisto.data.lab.export import read_export
 from tachisto.data.lab.responses import Responses, read_responses
 from tachisto.data.number_arrays import DeWindArrays
+from tachisto.data.participants import exclude
 from tachisto.data.search import SearchDisplays
 from tachisto.data.sessions import COORDINATES, SessionSource, side_by_side
 from tachisto.data.source import Source
 from tachisto.errors import InputError
+from tachisto.fingerprints import fingerprint
 from tachisto.settings import PATTERN_TYPES, TRAINING, AnyPath, checked
 
 
 class _FromTheLab(Source):
     def read(
-        self, root: AnyPath, responses: AnyPath, column: str | None, experiment: str
+        self,
+        root: AnyPath,
+        responses: AnyPath,
+        column: str | None,
+        keep_everyone: bool,
+        experiment: str,
     ) -> Responses:
         self.export = read_export(Path(root).expanduser(), experiment)
         read = read_responses(Path(responses).expanduser(), self.export, column)
-        self.fingerprint = read.fingerprint
-        self.notes += read.notes
-        return read
+        self.people, exclusions = exclude(read.screened(), keep_everyone)
+        self.fingerprint = fingerprint(read.fingerprint, self.people)
+        self.notes += read.notes + exclusions
+        return read.where(np.array([not row["excluded"] for row in self.people])[read.person])
 
 
 class LabCategories(_FromTheLab, SessionSource):
     @checked
     def __init__(
-        self, root: AnyPath, responses: AnyPath, response_column: str | None = None, seed: int = 0
+        self,
+        root: AnyPath,
+        responses: AnyPath,
+        response_column: str | None = None,
+        seed: int = 0,
+        keep_everyone: bool = False,
     ) -> None:
         SessionSource.__init__(self, seed)
-        read = self.read(root, responses, response_column, "lab_categories")
+        read = self.read(root, responses, response_column, keep_everyone, "lab_categories")
         people = [np.flatnonzero(read.person == person) for person in np.unique(read.person)]
         lists, training = read.column("list_number"), read.column("training")
         if any(len(set(lists[rows])) > 1 for rows in people):
@@ -64,10 +77,17 @@ class LabSearch(_FromTheLab, SearchDisplays):
 
     @checked
     def __init__(
-        self, root: AnyPath, responses: AnyPath, response_column: str | None = None, **lessons: Any
+        self,
+        root: AnyPath,
+        responses: AnyPath,
+        response_column: str | None = None,
+        keep_everyone: bool = False,
+        **lessons: Any,
     ) -> None:
         SearchDisplays.__init__(self, SEARCH_CATEGORIES, SEARCH_LEVEL, **lessons)
-        self.responses = self.read(root, responses, response_column, "lab_search").answered_tests()
+        self.responses = self.read(
+            root, responses, response_column, keep_everyone, "lab_search"
+        ).answered_tests()
 
 
 class LabNumber(_FromTheLab, DeWindArrays):
@@ -82,11 +102,12 @@ class LabNumber(_FromTheLab, DeWindArrays):
         train_images: int = 1500,
         batch_size: int = 32,
         seed: int = 0,
+        keep_everyone: bool = False,
     ) -> None:
-        DeWindArrays.__init__(self, train_images, batch_size=batch_size, seed=seed)
+        DeWindArrays.__init__(self, train_images, batch_size=batch_size, seed=seed, dots="equal")
         del self.counts["test"]
         self.responses = read = self.read(
-            root, responses, response_column, "lab_number"
+            root, responses, response_column, keep_everyone, "lab_number"
         ).answered_tests()
         self.files, numbers, areas, hulls = (
             np.column_stack([read.column(f"{side}_{cue}") for side in ("left", "right")])

@@ -24,7 +24,7 @@ CORNERS = {RECTANGLE: np.radians([35, 145, 215, 325]), TRIANGLE: np.radians([0, 
 
 @dataclass(frozen=True)
 class Arrays:
-    """Each picture has MOST_ITEMS slots; a radius of 0 marks an empty one."""
+    """Each picture has the same number of slots; a radius of 0 marks an empty one."""
 
     centres: Floats  # (n, slots, 2): x and y, with the top left pixel spanning 0 to 1
     radii: Floats  # (n, slots): of the circle around the item
@@ -55,9 +55,9 @@ class Arrays:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def radii_of(numbers: NDArray[np.int64], radius: float | Floats) -> Floats:
+def radii_of(numbers: NDArray[np.int64], radius: float | Floats, slots: int = MOST_ITEMS) -> Floats:
     """`radius`, which broadcasts to (n, slots), in the first `numbers` slots of each picture."""
-    return (np.arange(MOST_ITEMS) < numbers[:, None]) * np.asarray(radius, dtype=float)
+    return (np.arange(slots) < numbers[:, None]) * np.asarray(radius, dtype=float)
 
 
 def direction(angles: Floats) -> Floats:

@@ -28,11 +28,12 @@ def _dots_at_ends(middles: Floats, halves: Floats, radius: float) -> Arrays:
 
 
 def connected_arrays(
-    links: int, count: int, seed: int = 0, joined: bool = True, radius: float = 7
+    links: int, count: int, seed: int = 0, joined: bool = True, radius: float = 7, gap: float = 0
 ) -> Arrays:
     """14 dots, of which `links` pairs are joined; or with those lines moved to join nothing.
 
-    Array i has the same dots whatever `links` and `joined` are.
+    With a `gap`, a link leaves its first dot and stops that many pixels short of the second.
+    Array i has the same dots whatever `links`, `joined` and `gap` are.
     """
     if links not in range(MOST_LINES + 1):
         raise InputError(f"{CONNECTED_DOTS} dots take 0 to {MOST_LINES} links, not {links}.")
@@ -47,7 +48,8 @@ def connected_arrays(
     pairs, free = np.split(middles, 2, axis=1)
     arrays = _dots_at_ends(pairs, whole, radius)
     middle, half = (pairs, whole) if joined else (free, showing)
-    arrays.lines[:, :links] = np.stack([middle - half, middle + half], axis=2)[:, :links]
+    end = middle + (showing - along * gap if gap else half)
+    arrays.lines[:, :links] = np.stack([middle - half, end], axis=2)[:, :links]
     return arrays
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,22 @@ Numbers = NDArray[np.int64]
 # The largest hulls that three random items, and many, take up within the picture.
 _LARGEST_TRIANGLE, _LARGEST_HULL = 15_000, 27_000
 _PENTAGON_RADIUS = 85
-DEWIND_NUMBERS = range(7, 29)
+
+
+class _DeWindDesign(NamedTuple):
+    fewest: int
+    most: int
+    least_size: float
+    least_spacing: float
+    # The least and the most by which the natural logarithms of an array's radii reach to each side.
+    spreads: tuple[float, float]
+
+
+_DEWIND_DESIGNS = {
+    "equal": _DeWindDesign(7, 28, 90_000, 11_500_000, (0, 0)),
+    # The spread differs between arrays, or total area and outline would still give the number away.
+    "mixed": _DeWindDesign(20, 51, 60_000, 6_300_000, (0.1, 0.5)),
+}
 
 
 @dataclass(frozen=True)
@@ -164,18 +180,24 @@ def sample_arrays(
 
 
 def dewind_arrays(
-    count: int, seed: int = 0, stream: str = "arrays"
+    count: int, seed: int = 0, stream: str = "arrays", dots: str = "equal"
 ) -> tuple[Arrays, Floats, Floats]:
     """Arrays with their size and spacing, which vary independently of each other and of number.
 
     After DeWind, Adams, Platt and Brannon (2015): size is total area × item area, and spacing is
-    field area × field area per item. All three span a factor of four, evenly on a log scale.
+    field area × field area per item. Both span a factor of four, evenly on a log scale. `dots` is
+    "equal" for 7 to 28 dots of one size, or "mixed" for 20 to 51 of several sizes.
     """
     check("repeats", count)
-    draws = Draws(seed, f"{stream} dewind", np.arange(count))
-    number, size, spacing = 4 ** draws("design", 3).T
-    numbers = np.rint(DEWIND_NUMBERS[0] * number).astype(np.int64)
-    size, spacing = 90_000 * size, 11_500_000 * spacing
-    radii = radii_of(numbers, np.sqrt(np.sqrt(size / numbers) / np.pi)[:, None])
+    check("dots", dots)
+    design, draws = _DEWIND_DESIGNS[dots], Draws(seed, f"{stream} dewind", np.arange(count))
+    number, size, spacing = draws("design", 3).T
+    numbers = np.rint(design.fewest * (design.most / design.fewest) ** number).astype(np.int64)
+    size, spacing = design.least_size * 4**size, design.least_spacing * 4**spacing
+    slots = max(design.most, MOST_ITEMS)
+    logs = draws.between("spread", *design.spreads) * draws.between("radii", -1, 1, slots)
+    relative = radii_of(numbers, np.exp(logs), slots)
+    relative /= np.sqrt((relative**2).sum(axis=1) / numbers)[:, None]
+    radii = relative * np.sqrt(np.sqrt(size / numbers) / np.pi)[:, None]
     fields = np.sqrt(np.sqrt(spacing * numbers) / np.pi)
     return Arrays.of_dots(scatter(draws, radii, fields), radii), size, spacing

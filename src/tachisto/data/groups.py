@@ -1,0 +1,132 @@
+"""Finds the images that must stay on one side of a split: a subject's, a video's, near-copies."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tachisto.data.layout import PRECEDENCE, Item
+from tachisto.data.look_alikes import Groups, joined, near_copies
+from tachisto.errors import InputError
+
+# "auto", a level of subfolders below the class, a pattern in the file's name, or None.
+GroupRule = str | int | None
+
+_ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]{8,}$")
+REMEDY = (
+    "If the images of a subfolder or a name need not stay together, set data.group=null; if "
+    "images that look alike need not, set data.near_copies=false."
+)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    # A number for each image; an image on its own has a number of its own.
+    groups: Groups
+    notes: list[str]
+
+
+def find_groups(
+    items: list[Item], classes: list[str], rule: GroupRule, thumbnails: NDArray[np.uint8] | None
+) -> Grouping:
+    """Without `thumbnails`, near-copies are not looked for."""
+    keys, notes = _keys(items, rule)
+    leaders: dict[object, int] = {}
+    links = [(leaders.setdefault(key, row), row) for row, key in keys]
+    if thumbnails is not None:
+        alike, uniform = near_copies(thumbnails, np.array([item.label for item in items]))
+        _, firsts, members = np.unique(alike, return_index=True, return_inverse=True)
+        copies = np.flatnonzero(firsts[members] != np.arange(len(items)))
+        links += zip(firsts[members[copies]].tolist(), copies.tolist(), strict=True)
+        if len(copies):
+            notes.append(
+                f"{len(copies):,} image(s) are near-copies of another, and stay on its side of "
+                "the split. Each run's split.csv gives their groups."
+            )
+        if uniform:
+            notes.append(
+                f"Most images of {', '.join(classes[label] for label in uniform[:10])} look alike, "
+                "so only copies among them are kept together. If they are frames of one recording, "
+                "the score says nothing about other recordings: add some, a subfolder for each."
+            )
+    first, second = np.array(links, dtype=np.intp).reshape(-1, 2).T
+    return Grouping(joined(len(items), first, second), notes)
+
+
+def _keys(items: list[Item], rule: GroupRule) -> tuple[list[tuple[int, object]], list[str]]:
+    """Pairs of an item's position and the name of a group that it is in."""
+    if rule in (None, "none"):
+        return [], []
+    if rule != "auto":
+        named = [_named_by(rule, item) for item in items]
+        note = f"data.group={rule} gives {len(set(named)):,} groups, each on one side of the split."
+        return list(enumerate(named)), [note]
+    keys: list[tuple[int, object]] = []
+    notes = []
+    if level := _branching_level(items):
+        folders = ((row, item.stem.split("/")[:-1]) for row, item in enumerate(items))
+        keys += [(row, own[level - 1]) for row, own in folders if len(own) >= level]
+        notes.append(
+            f"The classes' subfolders are taken for {len({key for _, key in keys}):,} groups, such "
+            "as subjects or videos, and each stays on one side of the split. If they are no such "
+            "thing, set data.group=null."
+        )
+    found = ((row, _ROBOFLOW.match(item.path.stem.lower())) for row, item in enumerate(items))
+    sources = [(row, (items[row].label, match[1])) for row, match in found if match]
+    if (count := len({key for _, key in sources})) < len(sources):
+        notes.append(
+            f"{len(sources):,} images are Roboflow's versions of {count:,} photographs, and the "
+            "versions of each stay on one side of the split."
+        )
+    return [*keys, *sources], notes
+
+
+def _branching_level(items: list[Item]) -> int:
+    """The first level at which a class has several subfolders, or 0. A lone one only wraps."""
+    below: dict[tuple[Any, ...], set[str]] = defaultdict(set)
+    for item in items:
+        folders = item.stem.split("/")[:-1]
+        for level, name in enumerate(folders, start=1):
+            below[level, item.label, *folders[: level - 1]].add(name)
+    return min((place[0] for place, names in below.items() if len(names) > 1), default=0)
+
+
+def _named_by(rule: str | int | None, item: Item) -> str:
+    """The same name under two classes is one group, as one person's smiles and frowns are."""
+    if isinstance(rule, int):
+        if len(folders := item.stem.split("/")[:-1]) < rule:
+            raise InputError(
+                f"data.group={rule} names a subfolder at level {rule} below the class, and "
+                f"{item.path} is in none. Move it, or give another level."
+            )
+        return folders[rule - 1]
+    found = re.search(str(rule), item.path.name, re.IGNORECASE)
+    if not found or not (name := "/".join(part or "" for part in found.groups() or [found[0]])):
+        raise InputError(
+            f"The pattern data.group={rule} finds no group in the name of {item.path}. Rename it, "
+            "or give a pattern that fits every name, such as ^[^_]+ for all before the first _."
+        )
+    return name.casefold()
+
+
+def on_one_side(items: list[Item], groups: Groups) -> tuple[NDArray[np.bool_], list[str]]:
+    """Which items to keep where a group spans split folders: the test set keeps its own."""
+    ranks = np.array([PRECEDENCE[item.pool] for item in items])
+    best = np.full(groups.max() + 1, ranks.max())
+    np.minimum.at(best, groups, ranks)
+    kept, training = ranks == best[groups], ranks == PRECEDENCE["train"]
+    if kept.all():
+        return kept, []
+    example = items[int(kept.argmin())].path
+    if kept[training].mean() < 0.5:
+        raise InputError(
+            f"Most training images, such as {example}, belong with images that are tested, so the "
+            f"test would not be of new ones. Put each group in one split folder. {REMEDY}"
+        )
+    return kept, [
+        f"Left out {(~kept).sum():,} image(s), such as {example.name}, whose group or near-copy "
+        "is in the test or validation set."
+    ]
