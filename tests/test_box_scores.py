@@ -5,7 +5,6 @@ import io
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
@@ -17,8 +16,11 @@ from tachisto.analysis.detection import matching
 from tachisto.analysis.detection.boxes import Detections, TrueBoxes, overlaps
 from tachisto.analysis.detection.precision import COCO_FIGURES, coco_scores, voc_precisions
 from tachisto.analysis.detection.scoring import score_boxes
-from tachisto.analysis.detection.search import best_threshold, signal_detection
-from tachisto.analysis.statistics import ratio_interval
+from tachisto.analysis.detection.search import (
+    best_threshold,
+    sensitivity_intervals,
+    signal_detection,
+)
 
 IMAGES, CLASSES = 4, 3
 seeds = st.integers(0, 10**6)
@@ -84,7 +86,7 @@ def test_overlaps_are_pycocotools(seed):
 def test_voc_follows_its_definition(seed):
     truth, found = random_case(seed, difficult=0.2)
     ious = mask.iou(found.xywh, truth.xywh, [0] * len(truth))
-    got = voc_precisions(truth, found, CLASSES)
+    (got,) = voc_precisions(truth, found, CLASSES)
     for label in range(CLASSES):
         wanted, taken, points, tried = (
             ((truth.label == label) & ~truth.difficult).sum(),
@@ -172,15 +174,6 @@ def test_no_detection_serves_two_boxes(seed):
     assert ((matches.iou >= 0.5) == (matches.true_outcome == matching.CORRECT)).all()
 
 
-def test_the_interval_over_images_is_statsmodels_clustered_one():
-    rng = np.random.default_rng(0)
-    groups, values = rng.integers(0, 9, 60), rng.random(60)
-    fit = sm.OLS(values, np.ones(60)).fit(
-        cov_type="cluster", cov_kwds={"groups": groups}, use_t=True
-    )
-    assert ratio_interval(groups, values) == pytest.approx(tuple(fit.conf_int()[0]))
-
-
 @given(seeds)
 def test_no_threshold_makes_fewer_errors_than_the_best(seed):
     rng = np.random.default_rng(seed)
@@ -194,3 +187,24 @@ def test_d_prime_is_finite_for_a_perfect_observer_and_absent_without_noise_trial
     metrics = signal_detection(present, present, present)
     assert metrics["d_prime"] == pytest.approx(stats.norm.ppf(10.5 / 11) - stats.norm.ppf(0.5 / 21))
     assert "d_prime" not in signal_detection(present[:10], present[:10], present[:10])
+
+
+@given(seeds)
+def test_a_left_out_score_is_that_of_the_other_images(seed):
+    truth, found = random_case(seed, crowds=0.15, difficult=0.15)
+    scored = np.ones(CLASSES, bool)
+    for part, got in enumerate(score_boxes(truth, found, IMAGES, scored, parts=2).left_out):
+        rest = truth[truth.image % 2 != part], found[found.image % 2 != part]
+        if len(rest[0]) and len(rest[1]):
+            expected = score_boxes(*rest, IMAGES, scored).metrics
+            assert got == pytest.approx({name: expected[name] for name in got})
+            assert ("map" in got) == ("map" in expected)
+
+
+@pytest.mark.parametrize(("hits", "false_alarms"), [(0.7, 0.2), (0.98, 0.005)])
+def test_the_interval_of_d_prime_holds_the_truth(hits, false_alarms):
+    rng, present = np.random.default_rng(0), np.arange(500) < 250
+    truth = stats.norm.ppf(hits) - stats.norm.ppf(false_alarms)
+    said = rng.random((400, 500)) < np.where(present, hits, false_alarms)
+    ends = np.array([sensitivity_intervals(present, own)["d_prime"] for own in said])
+    assert 0.93 <= np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) <= 0.995

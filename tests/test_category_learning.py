@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from tachisto import InputError
 from tachisto.analysis.people.choice_rule import Rule, fit_rule, held_out_rules
-from tachisto.analysis.people.sessions import error_consistency
+from tachisto.analysis.people.sessions import error_consistency, without_pictures
 from tachisto.data import RecordedSessions
 from tachisto.models import ExemplarModel, PatternNet, Pixels, PrototypeModel, Torchvision
 from tachisto.models.learners import OwnNetworks, ReadOut, _pictures
@@ -170,6 +170,10 @@ def test_the_order_of_the_rows_within_a_person_does_not_matter(tmp_path):
         (3, 3, "1", "line 4 repeats .* line 3"),
         (5, 8, "40", "line 6: A dot is off the grid"),
         (5, 2, "practice", "line 6: phase is 'practice'"),
+        (2, 1, "low.", "line 3: This participant has 1 trial"),
+        (2, 0, "Zelda", "line 3: This participant has 1 trial"),
+        (2, 5, "11", "line 3: Category '11' is in 1 trial"),
+        (12, 5, "22", "line 13: Category '22' is in 1 trial"),
     ],
 )
 def test_a_fault_in_the_trials_is_named(tmp_path, line, column, value, fault):
@@ -200,7 +204,10 @@ def test_replay_gives_the_peoples_own_accuracy_and_counts_a_blank(command, tmp_p
 @pytest.mark.real_data
 def test_hu_and_nosofskys_table_comes_out_of_their_trials(command, real_data):
     trials = f"data.responses={real_data / 'human/hu_nosofsky_2024_trials.csv.gz'}"
-    metrics = command("+experiment=dots_replay", trials, "model=prototype").results[0]["metrics"]
+    metrics = command(
+        "+experiment=dots_replay", trials, "model=prototype", "data.keep_everyone=true"
+    ).results[0]["metrics"]
+    assert metrics["baseline/log_likelihood"] == pytest.approx(-0.838, abs=0.002)
     with (real_data / "human/hu_nosofsky_2024_summary.csv").open() as file:
         for row in csv.DictReader(file):
             kind, cited = int(row["pattern_type"]) - 1, HU_NOSOFSKY[row["condition"]]
@@ -225,3 +232,30 @@ def test_a_colour_network_with_wide_layers_can_learn_side_by_side():
     taught[:, 2] = 0
     evidence = observer(torch.rand(2, 3, 9, 2) * 40, taught, torch.tensor([1e-3]))
     assert evidence.shape == (1, 2, 3, 3) and evidence.isfinite().all()
+
+
+def test_an_accent_is_one_letter_however_it_is_typed(tmp_path):
+    path = write_sessions(tmp_path / "trials.csv")
+    path.write_text(path.read_text().replace("Zelda", "Zo\u00eb"), encoding="utf-8")
+    expected = recorded(path).fingerprint
+    path.write_text(path.read_text("utf-8").replace("\u00eb", "e\u0308", 1), encoding="utf-8")
+    assert recorded(path).fingerprint == expected
+
+
+def test_the_ceiling_is_what_an_observers_own_samples_score():
+    rng = np.random.default_rng(0)
+    chances, where = np.tile(rng.uniform(0.4, 0.9, 200), (2000, 1)), np.ones((2000, 200), bool)
+    sampled = error_consistency(1.0 * (rng.random(chances.shape) < chances), chances, where)
+    assert error_consistency(chances, chances, where)[0] == pytest.approx(sampled.mean(), abs=0.003)
+
+
+def test_the_baseline_knows_other_peoples_accuracy_and_not_ones_own(tmp_path):
+    sessions = recorded(write_sessions(tmp_path / "trials.csv", people=6)).sessions
+    others = (sessions.kinds[2::2] == 0) & (sessions.responses[2::2] >= 0)
+    right = (sessions.responses == sessions.labels)[2::2][others]
+    trial = int((sessions.kinds[0] == 0).argmax())
+    chances = without_pictures(sessions)[0, trial]
+    assert chances[sessions.labels[0, trial]] == pytest.approx(
+        (right.sum() + 1 / 3) / (len(right) + 1)
+    )
+    assert chances.sum() == pytest.approx(1)

@@ -15,7 +15,7 @@ from tachisto.data.lab.export import read_export
 from tachisto.runs import api, plan
 from tachisto.runs.cli import main
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FEWER = {"vary": None, "numbers": [1, 6, 14, 30], "sets": ["area", "radius"]}
 CAPS = {
     **dict.fromkeys(["train_per_class", "test_per_class", "val_per_class", "layouts"], 4),
@@ -66,9 +66,12 @@ def desk(tmp_path, album, monkeypatch):
     whole = plan.plan
 
     def last_job(*given):
-        job = whole(*given)[-1]
-        shrink(job.config)
-        return [plan.Job(job.config, job.choices, job.overrides, job.swept)]
+        jobs = whole(*given)
+        # A comparison needs two.
+        jobs = [jobs[0], jobs[-1]] if jobs[0].config["study"] == "levels" else jobs[-1:]
+        for job in jobs:
+            shrink(job.config)
+        return [plan.Job(job.config, job.choices, job.overrides, job.swept) for job in jobs]
 
     for module in (plan, api):
         monkeypatch.setattr(module, "plan", last_job)

@@ -174,7 +174,7 @@ def test_nuisance_wins_agrees_with_counting_every_triple(seed):
         others = [k for k in range(16) if people[k] != people[i] and lights[k] == lights[i]]
         if own and others:
             shares.append(np.mean([distance[i, k] < distance[i, j] for j in own for k in others]))
-    assert nuisance_wins(features, people, lights) == pytest.approx(np.mean(shares))
+    assert nuisance_wins(features, people, lights) == pytest.approx(shares)
     assert nuisance_wins(people[:, None] * 1.0, people, lights) == 0
     assert nuisance_wins(lights[:, None] * 1.0, people, lights) == 1
 

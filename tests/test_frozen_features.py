@@ -131,9 +131,9 @@ def test_a_sweep_stores_its_frozen_weights_once_and_each_run_stands_alone(study,
     assert (first / "checkpoints/frozen.ckpt").samefile(second / "checkpoints/frozen.ckpt")
     copy = shutil.copytree(second, tmp_path / "copy")
     shutil.rmtree(first.parent)
-    body = load_classifier(copy).module.encoder.body.state_dict()
+    body = load_classifier(copy, trust=True).module.encoder.body.state_dict()
     published = torch.load(tmp_path / "weights.pt")
     assert body and all(torch.equal(value, published[name]) for name, value in body.items())
     (copy / "checkpoints/frozen.ckpt").unlink()
     with pytest.raises(InputError, match="Copy both"):
-        load_classifier(copy)
+        load_classifier(copy, trust=True)

@@ -181,6 +181,9 @@ def test_known_bias_and_weber_fraction_lie_in_their_intervals_about_as_often_as_
         given = Answers("people", data.responses.answer == 0, *[data.responses.person] * 2)
         add_fits(fits, data.trials, given)
         for name, value in truth.items():
+            if f"people/{name}" in fits.unpinned:
+                covered.append(False)
+                continue
             low, high = fits.intervals[f"people/{name}"]
             covered.append(low < value < high)
             errors.append(abs(fits.metrics[f"people/{name}"] - value))

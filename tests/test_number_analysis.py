@@ -191,3 +191,12 @@ def test_peoples_trials_give_the_reference_fits(real_data):
     assert [weights[cue] for cue in ("number", "size", "spacing")] == pytest.approx(
         [4.17, -0.01, 0.39], abs=0.005
     )
+
+
+def test_two_pixel_sums_are_perfect_only_where_an_arrays_dots_are_equal():
+    accuracy = {}
+    for dots in ("equal", "mixed"):
+        train, test = (measure_cues(dewind_arrays(300, seed, dots=dots)[0]) for seed in (0, 1))
+        from_sums = number_choices.from_area_and_outline(train, test)
+        accuracy[dots] = number_choices.acuity(test, from_sums, 0)["accuracy"].mean
+    assert accuracy["equal"] == 1 > accuracy["mixed"]

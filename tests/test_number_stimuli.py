@@ -192,3 +192,22 @@ def test_joined_and_paired_dots_spread_as_widely_as_plain_ones():
         plain = sample_arrays("radius", arrays.numbers[:1], 200)
         found, expected = (measure_cues(a)["mean_distance"].mean() for a in (arrays, plain))
         assert found == pytest.approx(expected, rel=0.04)
+
+
+def test_mixed_arrays_have_peoples_range_and_dots_of_several_sizes():
+    arrays, size, spacing = dewind_arrays(2000, dots="mixed")
+    assert (arrays.numbers.min(), arrays.numbers.max()) == (20, 51)
+    assert np.abs(np.corrcoef(np.log([arrays.numbers, size, spacing])) - np.eye(3)).max() < 0.06
+    for index, image in enumerate(draw_arrays(arrays[:20])):
+        areas, _ = blobs(image)
+        assert len(areas) == arrays.numbers[index] and areas.max() > 1.3 * areas.min()
+        assert areas.sum() * areas.mean() == pytest.approx(size[index], rel=0.01)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 7))
+def test_a_line_that_stops_short_touches_one_dot_and_lacks_six_pixels(seed, links):
+    joined, short = (
+        draw_arrays(connected_arrays(links, 1, seed, gap=gap))[0].astype(int) for gap in (0, 6)
+    )
+    assert len(blobs(short)[0]) == 14
+    assert (joined - short).sum() / 255 == pytest.approx(links * 6 * 2, rel=0.12)

@@ -29,10 +29,10 @@ COUNTER = [
 ]
 
 
-def verdicts(done):
+def verdicts(done, column=4):
     page = (done.study / "report.html").read_text()
     rows = [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in page.split("<tr>")]
-    return {row[0]: row[4] for row in rows if len(row) >= 5}
+    return {row[0]: row[column] for row in rows[::-1] if len(row) > column}
 
 
 def test_an_observer_that_counts_blobs_shows_exactly_what_it_must(command):
@@ -41,6 +41,7 @@ def test_an_observer_that_counts_blobs_shows_exactly_what_it_must(command):
     metrics = done.results[0]["metrics"]
     assert metrics["units/selected_fraction"] == 1
     assert (metrics["connectedness/slope"], metrics["connectedness/control_slope"]) == (-1, 1)
+    assert metrics["connectedness/short_slope"] == 0
     assert metrics["connectedness/read_without_lines"] == 14
     assert (metrics["grouping/pse_16"], metrics["grouping/pse_20"]) == pytest.approx(
         (16, 20), abs=1e-3
@@ -86,17 +87,42 @@ def test_a_layer_without_selected_units_is_a_result(command):
     metrics = done.results[0]["metrics"]
     assert metrics["units/selected_fraction"] == 0 and "grouping/pse_16" not in metrics
     assert "no unit passes" in done.err
-    assert verdicts(done)["Links lower the number (per link)"] == "no: undefined"
+    assert verdicts(done)["Links lower the number (per link)"] == "cannot tell: undefined"
 
 
 def test_a_counter_compares_without_error(command):
-    sizes = "data.train_images=200", "data.test_images=100"
+    sizes = "data.train_images=200", "data.test_images=100", "data.dots=equal"
     (result,) = command("+experiment=numerosity_compare", *COUNTER, *sizes, "seed=0").results
     assert result["metrics"]["compare/accuracy"] == result["metrics"]["match/accuracy"] == 1
     assert (
         "compare/weber_fraction" not in result["metrics"]
         and "no comparison is wrong" in result["notes"][0]
     )
+
+
+class GainOnNumber(nn.Module):
+    """Sees number through noise, and gains as much from its one weight whatever that is."""
+
+    def __init__(self):
+        super().__init__()
+        self.gain = nn.Conv2d(1, 1, 1, bias=False)
+
+    def forward(self, images):
+        return self.gain(images).abs().unflatten(2, (8, 28)).sum(dim=(3, 4)).flatten(1)
+
+
+def test_an_effect_that_the_untrained_network_shares_is_not_owed_to_training(command, tmp_path):
+    torch.save(GainOnNumber().state_dict(), tmp_path / "w.pt")
+    own = [*COUNTER, f"model.network._target_={__name__}.GainOnNumber"]
+    study = "+experiment=numerosity_compare", *own, "data.train_images=60", "data.test_images=300"
+    effect = "Distance effect, comparing"
+    alone = command(*study, f"model.weights={tmp_path / 'w.pt'}", "seed=0,1,2,3")
+    assert verdicts(alone)[effect] == "yes"
+    assert verdicts(alone, 5)[effect] == "cannot tell: no control"
+    both = command(*study, "model.weights=random", "seed=0,1,2,3")
+    assert verdicts(both, 6)[effect] == "no: within noise"
+    assert (both.study / "figures/weber_by_units.png").exists()
+    assert 0 < both.results[0]["metrics"]["pixels/weber_fraction"] < 0.05
 
 
 @pytest.mark.real_data

@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nltk.translate.bleu_score import corpus_bleu
 from PIL import Image
-from scipy import stats
 
 from tachisto import InputError, load_retriever
 from tachisto.analysis.captions import scores
@@ -51,13 +50,11 @@ def test_bleu_is_nltks_corpus_bleu_in_any_order_of_references(pairs):
         assert scores.corpus_scores(scores.Judge(own)(candidates))[1:] == pytest.approx(expected)
 
 
-def test_the_resampled_interval_of_a_mean_is_near_its_t_interval():
-    tallies = np.ones((400, 11))
-    tallies[:, 0] = overlap = np.random.default_rng(0).random(400)
-    (got, *_) = scores.percentile_intervals(scores.resampled_scores(tallies))
-    assert got == pytest.approx(
-        stats.t.interval(0.95, 399, overlap.mean(), stats.sem(overlap)), abs=0.003
-    )
+def test_a_left_out_score_is_that_of_the_other_queries():
+    captions = ["a red car on a road", "a red bus on a road", "two dogs on a sofa"]
+    tallies = scores.Judge([["a red car on a long road"]] * 3)(captions)
+    expected = [scores.corpus_scores(np.delete(tallies, query, axis=0)) for query in range(3)]
+    assert scores.left_out_scores(tallies) == pytest.approx(np.array(expected))
 
 
 @given(st.lists(sentences(0), min_size=1, max_size=8))

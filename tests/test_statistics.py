@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from tachisto.analysis.classification import balanced_accuracy, confusion_matrix, margins
+from tachisto.analysis.classification import confusion_matrix, margins
+from tachisto.analysis.intervals import mean_over
 from tachisto.analysis.statistics import estimate, wilson_interval
 
 
@@ -39,7 +40,7 @@ def test_classification_agrees_with_scikit_learn(seed, classes, count):
     predicted = scores.argmax(axis=1)
     expected = metrics.confusion_matrix(labels, predicted, labels=range(classes))
     assert np.array_equal(confusion_matrix(labels, predicted, classes), expected)
-    assert balanced_accuracy(labels, predicted) == pytest.approx(
+    assert mean_over(labels == predicted, range(count), labels)[0] == pytest.approx(
         metrics.balanced_accuracy_score(labels, predicted)
     )
     assert np.array_equal(margins(scores, labels) > 0, predicted == labels)

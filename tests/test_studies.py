@@ -189,7 +189,7 @@ def test_a_saved_run_classifies_new_images(command, folder, tmp_path):
         items, classifier.predict(folder / i["name"] for i in items), strict=True
     ):
         assert found.label == item["predicted"]
-        assert found.probability == pytest.approx(1 / (1 + np.exp(-abs(item["margin"]))), abs=0.02)
+        assert found.probability == pytest.approx(item["probability"], abs=0.02)
 
     shutil.rmtree(folder)
     new = make_folder(tmp_path / "new", count=2, size=(50, 70), seed=9)

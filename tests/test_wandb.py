@@ -3,6 +3,8 @@
 import gzip
 import json
 import os
+import re
+import socket
 import struct
 import subprocess
 import sys
@@ -12,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import wandb
-from conftest import ROOT, TINY_DOTS
+from conftest import ROOT, TINY_DOTS, make_folder, write_sessions
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
@@ -85,10 +87,17 @@ def server():
 
 @pytest.fixture
 def service():
+    with accepting(lambda body: None) as found:
+        yield found
+
+
+@contextmanager
+def accepting(note):
     """Accepts runs and views, as far as W&B's client needs. Notes each by its id or name."""
     runs, views = {}, []
 
     def answer(path, body):
+        note(body)
         if path != "/graphql":
             return {}
         request = json.loads(body)
@@ -212,3 +221,39 @@ def test_a_run_that_the_caller_has_open_is_left_alone(command, tmp_path):
         assert "test/accuracy" not in own.summary and own.summary["after"] == 1
     assert len(offline_runs(tmp_path)) == 4  # with two seeds' runs and their summary
     wandb.teardown()
+
+
+def sent_by(tmp_path, *arguments):
+    """Every request's body, from a study that is run and synced, and the names of the pictures."""
+    bodies = []
+    with accepting(bodies.append) as (url, _, _):
+        study, _ = train(tmp_path, url, *arguments)
+        train(tmp_path, url, "dashboard", study, WANDB_API_KEY="0" * 40)
+    # The stand-in takes no artifact's files, so the tables are read where W&B keeps them.
+    bodies += [table.read_bytes() for table in study.glob("**/offline-run-*/**/*.table.json")]
+    return b"\n".join(bodies), {file.name.split("_")[0] for file in study.glob("**/offline-run-*/**/*.png")}
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_participants_leave_the_machine_only_on_request(tmp_path, asked):
+    trials = write_sessions(tmp_path / "trials.csv")
+    trials.write_text(re.sub("(Zelda.),low", r"\1,patient_hm", trials.read_text()))
+    replay = "+experiment=dots_replay", "model=prototype,exemplar", f"data.responses={trials}"
+    sent, pictures = sent_by(tmp_path, *replay, *["logger.upload_people=true"] * asked)
+    assert b"test/log_likelihood" in sent and b"Zelda" not in sent
+    assert (b"patient_hm" in sent) == (b"people/" in sent) == ("types" in pictures) == asked
+
+
+def test_no_path_or_host_name_leaves_the_machine(tmp_path):
+    roots = ",".join(str(make_folder(tmp_path / name / "photos")) for name in "ab")
+    sent, _ = sent_by(tmp_path, "-m", "+experiment=classify", "model=pixels", f"data.root={roots}")
+    assert b".../photos" in sent and b"test/accuracy" in sent
+    assert tmp_path.name.encode() not in sent and str(ROOT).encode() not in sent
+    assert f'"{socket.gethostname()}"'.encode() not in sent and b'"withheld"' in sent
+
+
+def test_the_users_own_offline_runs_in_a_studys_folder_stay(command, tmp_path):
+    (own := tmp_path / "out/dots/wandb/offline-run-20250101_120000-1a2b3c4d").mkdir(parents=True)
+    command(*TINY_DOTS, "logger.mode=offline")
+    wandb.teardown()
+    assert own.exists()

@@ -72,7 +72,7 @@ def fit_shared_slope(
     guess: float | None = None,
     steeper: tuple[SharedSlope, float] | None = None,
 ) -> SharedSlope:
-    """By maximum likelihood. A `guess` is held fixed; so is the slope of `steeper` times its factor.
+    """By maximum likelihood. A `guess` is held fixed; so is `steeper`'s slope times its factor.
 
     One intercept for all would mistake the differences between people's biases for noise, and so
     would a fit without guesses the trials that they did not watch. A faint pull towards the

@@ -18,6 +18,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAF, _TREES = 256, 12
 # Near-copies that make up more of a class than this are the look of that class.
 _MOST_OF_A_CLASS = 0.75
+# Of what two such images have beside that look. It is faint, so rounding weighs more.
+_RESIDUAL_CORRELATION = 0.95
 _SIDE, _MOST_ERROR, _ORIGINALS_TRIED = 64, 0.15, 8
 
 
@@ -36,7 +38,7 @@ def near_copies(
     Among those, near-copies must also agree in how they differ from the common look.
     """
     grey = np.einsum("nyxc,c->nyx", thumbnails, _LUMA).reshape(len(thumbnails), -1)
-    groups, sizes = _correlated(grey), np.bincount(labels)
+    groups, sizes = _correlated(grey, CORRELATION), np.bincount(labels)
     cells, counts = np.unique(groups * len(sizes) + labels, return_counts=True)
     group_of, class_of = np.divmod(cells, len(sizes))
     engulfing = (counts > _MOST_OF_A_CLASS * sizes[class_of]) & (counts > 1)
@@ -45,7 +47,7 @@ def near_copies(
         own = _standardised(grey[members])
         for label in np.unique(labels[members]):
             own[labels[members] == label] -= own[labels[members] == label].mean(axis=0)
-        groups[members] = groups.max() + 1 + _correlated(own)
+        groups[members] = groups.max() + 1 + _correlated(own, _RESIDUAL_CORRELATION)
     return groups, np.unique(class_of[engulfing]).tolist()
 
 
@@ -57,7 +59,7 @@ def _standardised(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return centred
 
 
-def _correlated(vectors: NDArray[np.float32]) -> Groups:
+def _correlated(vectors: NDArray[np.float32], least: float) -> Groups:
     """Compares only within the leaves of random projection trees, so time grows as n log n."""
     units, count = _standardised(vectors), len(vectors)
     depth = max(math.ceil(math.log2(count / _LEAF)), 0)
@@ -73,7 +75,7 @@ def _correlated(vectors: NDArray[np.float32]) -> Groups:
             ]
         for leaf in leaves:
             own = units[leaf]
-            alike = own @ own.T >= CORRELATION
+            alike = own @ own.T >= least
             np.fill_diagonal(alike, False)
             if alike.any():
                 parts = joined(len(leaf), *alike.nonzero())

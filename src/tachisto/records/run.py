@@ -137,10 +137,9 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 @functools.lru_cache(maxsize=8)
-def _recent_table(path: Path, started: str) -> list[Row]:
-    """A figure asks for one table many times. `started` tells a folder's attempts apart."""
-    with _reading(path):
-        return read_table(path)
+def _recent_table(path: Path, state: tuple[object, ...]) -> list[Row]:
+    """A figure asks for one table many times. `state` tells a file's versions apart."""
+    return read_table(path)
 
 
 @dataclass(frozen=True)
@@ -283,7 +282,8 @@ class Run:
         """A stored table, or no rows if this run has none of that name."""
         if name not in self.result.get("tables", []):
             return []
-        return _recent_table(self.folder / f"{name}.csv", self.result["provenance"]["started"])
+        with _reading(self.folder / f"{name}.csv") as path:
+            return _recent_table(path, (self.result["provenance"]["started"], path.stat().st_size))
 
     def array(self, name: str) -> np.ndarray:
         with _reading(self.folder / _ARRAYS) as path, np.load(path, allow_pickle=False) as arrays:

@@ -55,6 +55,9 @@ def _summary_notes(study: Study, metrics: list[str]) -> Iterator[str]:
         yield "The baseline always names the largest class."
     for condition in finished:
         yield from _what_intervals_cover(condition, metrics)
+    found = (condition.estimate(metric) for condition in finished for metric in metrics)
+    if any(one and one.pinned and one.low is None for one in found):
+        yield "A metric has no interval where its runs store nothing to work one out from."
     lone = [condition.runs[0] for condition in finished if len(condition.runs) == 1]
     if lone and all(run.details.get("seedless") or run.details.get("settled") == 1 for run in lone):
         yield "The seed changes nothing here."
@@ -71,8 +74,6 @@ def _what_intervals_cover(condition: Condition, metrics: list[str]) -> Iterator[
     scores = next(filter(None, map(condition.scores, metrics)), [])
     if design_of(run) == "generated":
         yield "Each seed draws new stimuli, and the intervals cover that."
-    elif not all(score.items or score.ends for score in scores):
-        yield "Seeds share their items, and a metric whose items are not stored has no interval."
     elif run.result["kind"] != "classification":
         yield f"The intervals cover the choice of {run.details.get('intervals_over', 'items')}."
     else:

@@ -64,6 +64,10 @@ class Learner(Task):
         self._sums[column] = self._sums.get(column, 0) + total.detach()
         self._items[column] = self._items.get(column, 0) + items
 
+    def on_fit_start(self) -> None:
+        # Lightning leaves each module's mode as it is, and a partly frozen network starts in eval.
+        self.train()
+
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self._batches_trained += 1
         if self.trainer.world_size > 1:

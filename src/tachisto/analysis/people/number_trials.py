@@ -76,7 +76,7 @@ class _Curve:
         return best.slope > 1e-3 and all(self.misfit(best, rows, guess, f) > 0 for f in limits)
 
     def widened(self, weber_fraction: Estimate, best: SharedSlope, rows: Flags) -> Estimate:
-        """To the profile likelihood's interval, since the jackknife misses the trade with guesses."""
+        """To the profile likelihood's interval: the jackknife misses its trade with guesses."""
         if weber_fraction.low is None or weber_fraction.high is None:
             return weber_fraction
         low, high = (
