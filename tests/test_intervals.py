@@ -135,3 +135,9 @@ def test_coverage_and_false_verdicts_of_fitted_models(design):
     for own in found.values():
         assert own["coverage"] >= 0.9 and own["false of two"] <= 0.08 and own["false of six"] <= 0.1
     assert found[10]["power"] >= 0.2 and found[10]["width"] < 0.3
+
+
+@pytest.mark.parametrize("kind", ["detector", "captioner"])
+def test_coverage_of_scores_that_are_no_means(kind):
+    script = runpy.run_path(str(ROOT / "scripts/simulate_jackknife.py"))
+    assert 0.9 <= np.mean(list(script["coverage"](script[kind], 50).values())) < 1

@@ -113,11 +113,16 @@ def test_groups_that_cannot_be_kept_apart_are_refused_with_a_remedy_that_works(t
         load(tmp_path / "one", group="id_")
 
 
-def test_aligned_stimuli_are_not_all_taken_for_copies(tmp_path):
-    write_takes(tmp_path, "{take}.png", 3, subjects=1, takes=30)
-    Image.open(tmp_path / "a/0.png").save(tmp_path / "a/again.jpg", quality=100)
-    data = load(tmp_path)
-    assert "1 image(s) are near-copies" in data.notes[0] and "look alike" in data.notes[1]
+def test_a_class_that_is_one_burst_is_refused_unless_its_images_are_said_to_be_separate(tmp_path):
+    write_takes(tmp_path, "{take}.png", 2, subjects=1, takes=10)
+    with pytest.raises(InputError, match=r"(?s)class 'a' come in groups.*near_copies=false"):
+        load(tmp_path)
+    assert sizes(load(tmp_path, near_copies=False))["test"] == [2, 2]
+
+
+def test_two_groups_a_class_leave_no_validation_images_and_say_so(tmp_path):
+    data = load(write_takes(tmp_path, "{subject}/{take}.png", 25, subjects=2))
+    assert sizes(data) == {"test": [4, 4], "train": [4, 4]} and "validation" in data.notes[-1]
 
 
 def test_the_trees_find_what_comparing_every_pair_finds():
@@ -127,7 +132,7 @@ def test_the_trees_find_what_comparing_every_pair_finds():
     grey[1500:] = grey[:1500] + rng.normal(0, 4, (1500, 16, 16))
     thumbnails = grey.clip(0, 255).astype(np.uint8)[..., None].repeat(3, axis=3)
     alike = np.corrcoef(thumbnails[..., 0].reshape(3000, -1)) >= CORRELATION
-    groups, _ = near_copies(thumbnails, np.zeros(3000, int))
+    groups = near_copies(thumbnails)
     found = groups[:, None] == groups
     assert alike.sum() == 6000 and not (found & ~alike).any() and found.sum() > 5980
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 from conftest import TINY_DOTS, make_folder, write_sessions
+from test_studies import weights
 
 import tachisto
 from tachisto.models import DotNet, Torchvision
@@ -46,7 +47,9 @@ def test_a_study_without_a_ledger_knows_its_own_files(command):
     study = command("-m", *TINY_DOTS, "data.distortion=1,5").study
     (study / ".written").unlink()
     (study / "figures/.written").write_text("\n".join(f.stem for f in study.glob("figures/*.png")))
+    (study / "summary.md").write_text(edited := (study / "summary.md").read_text() + "My remark.")
     command("report", study)
+    assert (study / "earlier-report/summary.md").read_text() == edited
     (study / ".written").unlink()
     (study / "results.csv").write_text("subject,response")
     command("report", study, expect=2)
@@ -78,7 +81,7 @@ def test_a_damaged_run_is_refused_or_made_again(command, folder, damage, checksu
     assert "Delete that run's folder" in command("report", done.study, expect=2).err
     if checksums:
         assert "already run" not in command(*PIXELS, f"data.root={folder}").err
-        assert done.rows("summary.csv") == summary
+        assert done.rows("summary.csv") == summary and list(run.glob("damaged-*/result.json"))
 
 
 def test_a_run_without_its_result_is_counted_and_a_cut_checkpoint_is_named(command, folder):
@@ -123,7 +126,13 @@ def test_a_runs_checkpoint_brings_its_read_out_and_not_its_training_images(comma
     )
     metrics = command(*again, f"data.root={root}", output="again").results[0]["metrics"]
     assert metrics == trained.results[0]["metrics"] and metrics["test/accuracy"] > 0.8
-    assert "with seed=0" in command(*again, f"data.root={root}", "seed=1", expect=2).err
+    moved = f"model.weights={shutil.copy(trained.runs[0] / 'checkpoints/model.ckpt', tmp_path)}"
+    copied = f"data.root={shutil.copytree(root, tmp_path / 'copy')}"
+    assert "was trained on" in command(*again, moved, copied, "seed=1", expect=2).err
+    # As it was stored before checkpoints named their classes and images.
+    torch.save({"state_dict": weights(trained.runs[0])}, trained.runs[0] / "checkpoints/model.ckpt")
+    assert "was trained on" in command(*again, copied, "seed=1", expect=2).err
+    assert command(*again, copied, output="old").results[0]["metrics"] == metrics
     shutil.rmtree((fewer := make_folder(tmp_path / "fewer", "abc", seed=1)) / "a")
     assert (
         command(*again, f"data.root={fewer}", output="f").results[0]["metrics"]["test/accuracy"]

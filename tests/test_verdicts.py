@@ -76,6 +76,8 @@ def test_a_study_stored_without_its_design_gets_intervals_from_its_items(command
         (run / "result.json").write_text(json.dumps(result))
     command("report", done.study)
     assert done.rows("summary.csv") == [before]
+    shutil.rmtree(done.runs[1])
+    assert "The test set is fixed" in command("report", done.study).out
     old = shutil.copytree(ROOT / "tests/stored/format_1", tmp_path / "old")
     (row,) = tachisto.load_study(old).summary()
     assert 0 <= ends(row)[0] < row["test/accuracy_mean"] <= ends(row)[1] <= 1
@@ -180,3 +182,11 @@ def test_generated_seeds_that_all_score_alike_still_have_an_interval(command):
     assert ends(row) == pytest.approx(
         stats.binomtest(60, 60).proportion_ci(method="wilson"), abs=0.005
     )
+
+
+def test_one_simulated_participant_gets_no_interval_and_no_verdict(command):
+    done = command(
+        "+experiment=dots_prototype", "model=prototype", "data.distortion=low,high", "seed=0"
+    )
+    assert [row["verdict"] for row in done.rows("differences.csv")] == ["cannot tell: one seed"]
+    assert not done.rows("summary.csv")[0]["test/accuracy_new_ci_low"] and "-m seed=" in done.out

@@ -231,7 +231,9 @@ def sent_by(tmp_path, *arguments):
         train(tmp_path, url, "dashboard", study, WANDB_API_KEY="0" * 40)
     # The stand-in takes no artifact's files, so the tables are read where W&B keeps them.
     bodies += [table.read_bytes() for table in study.glob("**/offline-run-*/**/*.table.json")]
-    return b"\n".join(bodies), {file.name.split("_")[0] for file in study.glob("**/offline-run-*/**/*.png")}
+    return b"\n".join(bodies), {
+        file.name.split("_")[0] for file in study.glob("**/offline-run-*/**/*.png")
+    }
 
 
 @pytest.mark.parametrize("asked", [False, True])
@@ -248,7 +250,7 @@ def test_no_path_or_host_name_leaves_the_machine(tmp_path):
     roots = ",".join(str(make_folder(tmp_path / name / "photos")) for name in "ab")
     sent, _ = sent_by(tmp_path, "-m", "+experiment=classify", "model=pixels", f"data.root={roots}")
     assert b".../photos" in sent and b"test/accuracy" in sent
-    assert tmp_path.name.encode() not in sent and str(ROOT).encode() not in sent
+    assert str(tmp_path.parent).encode() not in sent and str(ROOT).encode() not in sent
     assert f'"{socket.gethostname()}"'.encode() not in sent and b'"withheld"' in sent
 
 

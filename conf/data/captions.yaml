@@ -7,3 +7,4 @@ val_size: null
 test_size: null
 order: random # or every_fifth, by name
 size: 256
+near_copies: true # whether those of a query are kept out of the gallery

@@ -74,6 +74,8 @@ def _folder(size: str, recipe: list[str], network: str, *counts: int, target: fl
         *(f"data.train_per_class={trained}", f"data.test_per_class={tested}"),
         *("data.val_per_class=0", *[f"model.weights={weights}"] * network.startswith("alexnet")),
     ]
+    # The crops of one image are near-copies, which the stock script deals at random.
+    arguments += ["data.near_copies=false"] * (size == "large")
     stock = ["stock_folder.py", network, root, *counts, weights]
     return Contest(arguments, stock, same_accuracy, target)
 

@@ -82,7 +82,7 @@ def margins(scores: NDArray[np.float32], labels: Labels) -> NDArray[np.float32]:
     return scores[items, labels] - others.max(axis=1)
 
 
-def luck_of_training(trained: int, tested: int, settled: float) -> float:
+def luck_of_training(trained: float, tested: float, settled: float) -> float:
     """The variance between seeds to assume of a lone one, as a multiple of that over test items.
 
     Few training images are more a matter of luck than many. `settled` is the share of the training

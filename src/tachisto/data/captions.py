@@ -51,11 +51,13 @@ class CaptionedImages(Source):
         order: str = "random",
         size: int = 256,
         seed: int = 0,
+        near_copies: bool = True,
     ) -> None:
         super().__init__(batch_size=16, seed=seed)
         self.root, self.source = Path(root).expanduser(), Path(annotations).expanduser()
         self.amounts = {"test": test_size, "val": val_size, "gallery": gallery_size}
         self.order, self.image_format = order, ImageFormat(size, size, resize="crop")
+        self.near_copies = near_copies
         self.splits: dict[str, Split] = {}
         # How often each thing that real sets hold was met.
         self.counts: dict[str, int] = {}
@@ -74,14 +76,15 @@ class CaptionedImages(Source):
         self.fingerprint = fingerprint(self.images.contents, self.names, self.captions, self.pools)
         listed_whole = "test" in self.pools and self.amounts["test"] is None
         self.fixed_test = listed_whole or self.order == "every_fifth"
-        alike, _ = near_copies(self.images.thumbnails, np.zeros(len(self.names), np.int64))
+        alike = near_copies(self.images.thumbnails)
         rows = self._without_copies(originals(self.images, alike).tolist())
         grey = np.ptp(self.images.thumbnails[rows], axis=3).max(axis=(1, 2)) <= _GREY_LEVELS
         self.counts["Grey images (kept)"] = int(grey.sum())
         source = fingerprint(self.images.digests)
+        chosen = self._divide(rows)
         self.splits = {
             name: Split(self.images.pixels, own, 0 * own, [self.names[r] for r in own], source)
-            for name, own in self._apart(self._divide(rows), alike).items()
+            for name, own in (self._apart(chosen, alike) if self.near_copies else chosen).items()
             if len(own)
         }
 
@@ -167,11 +170,12 @@ class CaptionedImages(Source):
         for name, rows in chosen.items():
             apart[name] = rows[~taken[alike[rows]]]
             taken[alike[rows]] = True
-        self.counts["Near-copies of a query (left out)"] = sum(
-            len(chosen[name]) - len(rows) for name, rows in apart.items()
-        )
+        count = sum(len(chosen[name]) - len(rows) for name, rows in apart.items())
+        self.counts["Near-copies of a query (left out)"] = count
+        remedy = "If they are separate samples that only look alike, set data.near_copies=false."
         if not len(apart["gallery"]):
-            raise InputError("Every gallery image is a near-copy of a query. Add other images.")
+            raise InputError(f"Every gallery image is a near-copy of a query. {remedy}")
+        self.notes += [f"{count:,} near-copies of a query are left out. {remedy}"] * bool(count)
         return apart
 
     def _divide(self, rows: Rows) -> dict[str, Rows]:

@@ -89,7 +89,7 @@ class ImageFolder(LabelledImages):
 
         used = [items[row] for row in rows]
         thumbnails = decoded.thumbnails[rows] if self.near_copies else None
-        grouping = find_groups(used, self.classes, self.group, thumbnails)
+        grouping = find_groups(used, self.group, thumbnails)
         kept, side_notes = on_one_side(used, grouping.groups)
         # Each image's group goes by the row of its first image.
         self._groups = np.arange(len(items))
@@ -105,6 +105,10 @@ class ImageFolder(LabelledImages):
             present = set(self._labels[chosen[name]].tolist())
             if absent := [c for label, c in enumerate(self.classes) if label not in present]:
                 self.notes.append(f"No {name} images for: {', '.join(absent)}.")
+        if self.amounts["val"] != 0 and self.default_shares["val"] and not len(chosen["val"]):
+            self.notes.append(
+                "Too few groups are left for validation, so there will be no probabilities."
+            )
         if self.fixed_test and self.amounts["test"] is None:
             self.settled_share = len(chosen["train"]) / int(
                 (self._pools[rows[kept]] == "train").sum()
@@ -119,6 +123,7 @@ class ImageFolder(LabelledImages):
                 [names[row] for row in own],
                 source,
                 groups=[names[row] for row in self._groups[own]] if grouped else None,
+                contents=[decoded.contents[row] for row in own],
             )
             for name, own in chosen.items()
         }

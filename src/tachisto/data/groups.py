@@ -30,27 +30,23 @@ class Grouping:
 
 
 def find_groups(
-    items: list[Item], classes: list[str], rule: GroupRule, thumbnails: NDArray[np.uint8] | None
+    items: list[Item], rule: GroupRule, thumbnails: NDArray[np.uint8] | None
 ) -> Grouping:
     """Without `thumbnails`, near-copies are not looked for."""
     keys, notes = _keys(items, rule)
     leaders: dict[object, int] = {}
     links = [(leaders.setdefault(key, row), row) for row, key in keys]
     if thumbnails is not None:
-        alike, uniform = near_copies(thumbnails, np.array([item.label for item in items]))
-        _, firsts, members = np.unique(alike, return_index=True, return_inverse=True)
+        _, firsts, members = np.unique(
+            near_copies(thumbnails), return_index=True, return_inverse=True
+        )
         copies = np.flatnonzero(firsts[members] != np.arange(len(items)))
         links += zip(firsts[members[copies]].tolist(), copies.tolist(), strict=True)
         if len(copies):
             notes.append(
                 f"{len(copies):,} image(s) are near-copies of another, and stay on its side of "
-                "the split. Each run's split.csv gives their groups."
-            )
-        if uniform:
-            notes.append(
-                f"Most images of {', '.join(classes[label] for label in uniform[:10])} look alike, "
-                "so only copies among them are kept together. If they are frames of one recording, "
-                "the score says nothing about other recordings: add some, a subfolder for each."
+                "the split; split.csv gives their groups. If they are separate samples that only "
+                "look alike, set data.near_copies=false."
             )
     first, second = np.array(links, dtype=np.intp).reshape(-1, 2).T
     return Grouping(joined(len(items), first, second), notes)

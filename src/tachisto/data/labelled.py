@@ -44,6 +44,8 @@ class Split:
     nuisance: NDArray[Any] | None = None
     # The name of each item's group, such as its subject, where items are not independent.
     groups: list[str] | None = None
+    # A checksum of each item's file, where it has one.
+    contents: list[str] = field(default_factory=list)
     # A frozen network's outputs for `images`, which batches then carry in place of pixels.
     features: Images | None = None
 

@@ -16,10 +16,6 @@ Groups = NDArray[np.intp]
 CORRELATION = 0.99
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAF, _TREES = 256, 12
-# Near-copies that make up more of a class than this are the look of that class.
-_MOST_OF_A_CLASS = 0.75
-# Of what two such images have beside that look. It is faint, so rounding weighs more.
-_RESIDUAL_CORRELATION = 0.95
 _SIDE, _MOST_ERROR, _ORIGINALS_TRIED = 64, 0.15, 8
 
 
@@ -29,39 +25,21 @@ def joined(count: int, first: NDArray[np.intp], second: NDArray[np.intp]) -> Gro
     return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
 
 
-def near_copies(
-    thumbnails: NDArray[np.uint8], labels: NDArray[np.int64]
-) -> tuple[Groups, list[int]]:
-    """A number for each image, shared by near-copies; and the classes that look alike throughout.
-
-    Aligned stimuli or scans may all correlate that highly, and no split could keep them apart.
-    Among those, near-copies must also agree in how they differ from the common look.
-    """
+def _standardised(thumbnails: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Their products are the grey pictures' correlations. A flat one has none with any other."""
     grey = np.einsum("nyxc,c->nyx", thumbnails, _LUMA).reshape(len(thumbnails), -1)
-    groups, sizes = _correlated(grey, CORRELATION), np.bincount(labels)
-    cells, counts = np.unique(groups * len(sizes) + labels, return_counts=True)
-    group_of, class_of = np.divmod(cells, len(sizes))
-    engulfing = (counts > _MOST_OF_A_CLASS * sizes[class_of]) & (counts > 1)
-    for group in np.unique(group_of[engulfing]):
-        members = np.flatnonzero(groups == group)
-        own = _standardised(grey[members])
-        for label in np.unique(labels[members]):
-            own[labels[members] == label] -= own[labels[members] == label].mean(axis=0)
-        groups[members] = groups.max() + 1 + _correlated(own, _RESIDUAL_CORRELATION)
-    return groups, np.unique(class_of[engulfing]).tolist()
+    grey -= grey.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(grey, axis=1, keepdims=True)
+    grey /= np.where(lengths > 0.01, lengths, np.inf)
+    return grey
 
 
-def _standardised(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Their products are correlations. A flat one has none with any other."""
-    centred = vectors - vectors.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    centred /= np.where(lengths > 1e-3, lengths, np.inf)
-    return centred
+def near_copies(thumbnails: NDArray[np.uint8]) -> Groups:
+    """A number for each image, shared by near-copies.
 
-
-def _correlated(vectors: NDArray[np.float32], least: float) -> Groups:
-    """Compares only within the leaves of random projection trees, so time grows as n log n."""
-    units, count = _standardised(vectors), len(vectors)
+    It compares only within the leaves of random projection trees, so time grows as n log n.
+    """
+    units, count = _standardised(thumbnails), len(thumbnails)
     depth = max(math.ceil(math.log2(count / _LEAF)), 0)
     firsts, seconds = [np.arange(count)], [np.arange(count)]
     for tree in range(_TREES if depth else 1):
@@ -75,7 +53,7 @@ def _correlated(vectors: NDArray[np.float32], least: float) -> Groups:
             ]
         for leaf in leaves:
             own = units[leaf]
-            alike = own @ own.T >= least
+            alike = own @ own.T >= CORRELATION
             np.fill_diagonal(alike, False)
             if alike.any():
                 parts = joined(len(leaf), *alike.nonzero())

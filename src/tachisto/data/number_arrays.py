@@ -127,7 +127,7 @@ class DeWindArrays(ArraySource):
         test_images: int = 1500,
         batch_size: int = 32,
         seed: int = 0,
-        dots: str = "mixed",
+        dots: str = "equal",
     ) -> None:
         super().__init__(batch_size, seed, train_images + test_images)
         self.dots = dots

@@ -47,10 +47,15 @@ def _time(cell: str) -> float:
     return value if value > 0 else np.nan
 
 
+def is_stray(trials: int, most: int) -> bool:
+    """Whether a person or a category has so few trials that a mistyped cell must have made it."""
+    return trials <= 2 and most >= 3 * trials
+
+
 def refuse_strays(table: UserTable, people: Iterable[Sequence[int]]) -> None:
-    """`people` are the rows of each person in one file. A mistyped cell makes one of its own."""
+    """`people` are the rows of each person in one file."""
     ordered = sorted(people, key=len)
-    if len(ordered[0]) <= 2 and len(ordered[-1]) >= 3 * len(ordered[0]):
+    if is_stray(len(ordered[0]), len(ordered[-1])):
         raise InputError(
             f"{table.place(ordered[0][0])}: This participant has {len(ordered[0])} trial(s), and "
             f"another has {len(ordered[-1]):,}. Correct the cell if a name or condition is "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tachisto.analysis.people.screening import screen
 from tachisto.analysis.people.sessions import NO_TRIAL, Sessions
-from tachisto.data.participants import exclude, refuse_strays, response_seconds
+from tachisto.data.participants import exclude, is_stray, refuse_strays, response_seconds
 from tachisto.data.source import Source
 from tachisto.data.tables import PERSON_COLUMN, UserTable, is_blank, plain_name, read_columns
 from tachisto.errors import InputError
@@ -132,7 +132,7 @@ class RecordedSessions(SessionSource):
                 )
         refuse_strays(table, people.values())
         labels = _translate(table, "category", categories)
-        _refuse_untaught(table, labels, [np.array(rows)[~tested[rows]] for rows in people.values()])
+        _refuse_stray_category(table, labels)
         responses = _translate(table, "response", categories, answered)
         ordered, seconds = _in_order(table, list(people.values()), tested), response_seconds(table)
         screened = [
@@ -168,22 +168,13 @@ class RecordedSessions(SessionSource):
         self.fingerprint = fingerprint(*vars(self.sessions).values(), self.people)
 
 
-def _refuse_untaught(
-    table: UserTable, labels: NDArray[np.int64], training: list[NDArray[np.intp]]
-) -> None:
-    """A mistyped cell makes a category that next to nobody has learned."""
-    learners = np.bincount(
-        np.concatenate([np.unique(labels[rows]) for rows in training]), minlength=labels.max() + 1
-    )
+def _refuse_stray_category(table: UserTable, labels: NDArray[np.int64]) -> None:
     trials = np.bincount(labels)
-    rare = (2 * learners <= len(training)) | ((trials == 1) & (trials.max() > 3))
-    if rare.any():
-        row = int(rare[labels].argmax())
+    if is_stray(trials.min(), trials.max()):
+        row = int((labels == trials.argmin()).argmax())
         raise InputError(
-            f"{table.place(row)}: Category '{table.cell('category', row)}' is in "
-            f"{trials[labels[row]]:,} trial(s), and {learners[labels[row]]} of {len(training)} "
-            "participant(s) were trained on it. Correct the cell, or give everyone's categories "
-            "the same names."
+            f"{table.place(row)}: Category '{table.cell('category', row)}' is in {trials.min()} "
+            f"trial(s), and another is in {trials.max():,}. Correct the cell, or remove the row(s)."
         )
 
 

@@ -69,11 +69,13 @@ def read_state(path: Path, checkpoint: dict[str, Any] | None = None) -> dict[str
 
 
 class SavedReadOut(NamedTuple):
-    """Of a run's model.ckpt. Those of format 1 may not name their classes."""
+    """Of a run's model.ckpt. It may not name its classes, or the files that it was trained on."""
 
     file: Path
     state: dict[str, Tensor]
     classes: list[str] | None
+    # Their checksums, with a space between them: a list would be slow to load.
+    trained_on: str | None
 
 
 def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str], SavedReadOut | None]:
@@ -90,7 +92,8 @@ def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str], Save
     own = body.state_dict()
     fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
     body.load_state_dict(fitting, strict=False)
-    saved = SavedReadOut(path, readout, checkpoint.get("classes") or None) if readout else None
+    about = checkpoint.get("classes"), checkpoint.get("trained_on")
+    saved = SavedReadOut(path, readout, *about) if readout else None
     return own.keys() - fitting.keys(), state.keys() - own.keys(), saved
 
 

@@ -70,11 +70,7 @@ def _can_explain(axis: str, key: str) -> bool:
 def _names_source(setting: str, key: str, runs: list[Run]) -> bool:
     """Another file accounts for other weights, but another input size does not."""
     sources = _SOURCES[key]
-    if key == "model.fingerprint" and any(
-        "weights" in (own := run.result["provenance"]["fingerprints"]) and "source" not in own
-        for run in runs
-    ):
-        # Such a run's fingerprint is only of the layers that it kept.
+    if key == "model.fingerprint" and any(run.knows_only_kept_weights for run in runs):
         sources += ("model.cut", "model.layers")
     return any(setting == source or setting.startswith(f"{source}.") for source in sources)
 

@@ -13,7 +13,7 @@ from tachisto.analysis.intervals import Score
 from tachisto.analysis.metric_kinds import is_share, judged
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.run import Run
-from tachisto.records.scores import scores_of
+from tachisto.records.scores import design_of, luck_of, scores_of
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,15 @@ class Condition:
         if found := self.estimate(metric):
             return not found.pinned
         return any(metric in run.details.get("unpinned", ()) for run in self.runs)
+
+    @property
+    def lacks_seeds(self) -> bool:
+        """Whether its one seed drew its own stimuli and model, and nothing allows for that luck."""
+        return (
+            len(self.runs) == 1
+            and design_of(run := self.runs[0]) == "generated"
+            and not luck_of(run)
+        )
 
     def baseline(self, metric: str) -> float | None:
         found = [own for run in self.runs if (own := run.baseline(metric)) is not None]
@@ -90,12 +99,15 @@ class Comparison:
         found, p = intervals.difference(second.scores(metric), first.scores(other), paired, share)
         if second.leaves_open(metric) or first.leaves_open(other):
             found, p = replace(found, low=None, high=None, pinned=False), None
+        elif second.lacks_seeds or first.lacks_seeds:
+            found, p = replace(found, low=None, high=None), None
         return cls(metric, first, second, found, p, p)
 
     @property
     def verdict(self) -> str:
         if self.corrected_p is None:
-            return "cannot tell: no interval"
+            lone = self.first.lacks_seeds or self.second.lacks_seeds
+            return "cannot tell: one seed" if lone else "cannot tell: no interval"
         if self.corrected_p >= 0.05:
             return "within noise"
         return "higher" if self.difference.mean > 0 else "lower"

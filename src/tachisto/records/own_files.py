@@ -1,7 +1,9 @@
 """Writes a study's tables and report, and replaces only files that are as it wrote them."""
 
+import itertools
 import json
 import os
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import write_whole
 
-_LEDGER = ".written"
+_LEDGER, _EARLIER = ".written", "earlier-report"
 # What each file holds near its start, by which those of a study without a ledger are known.
 _MARKS = {
     "results.csv": b'"seed","status"',
@@ -26,10 +28,13 @@ class OwnFiles:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Files from before there was a ledger, in which an edit would not show.
+        self._unproven: list[str] = []
         try:
             self._known: dict[str, list[str]] = json.loads((folder / _LEDGER).read_bytes())
         except (OSError, ValueError):
-            self._known = {name: [self._digest(name)] for name in self._recognised()}
+            self._unproven = [name for name in self._recognised() if (folder / name).is_file()]
+            self._known = {name: [self._digest(name)] for name in self._unproven}
 
     def _recognised(self) -> list[str]:
         found = [
@@ -60,6 +65,7 @@ class OwnFiles:
 
     def write(self, files: Mapping[str, str | bytes]) -> None:
         self.require_free(files)
+        self._keep_copies()
         encoded = {
             n: c.encode(errors="replace") if isinstance(c, str) else c for n, c in files.items()
         }
@@ -69,6 +75,15 @@ class OwnFiles:
         for name, content in encoded.items():
             (self.folder / name).parent.mkdir(exist_ok=True)
             write_whole(self.folder / name, content)
+
+    def _keep_copies(self) -> None:
+        names = (_EARLIER + f"-{number}" * (number > 1) for number in itertools.count(1))
+        place = next(own for name in names if not (own := self.folder / name).exists())
+        while self._unproven:
+            (copy := place / (name := self._unproven.pop())).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            shutil.copy2(self.folder / name, copy)
 
     def keep_only(self, names: Iterable[str]) -> None:
         """Removes what an earlier report had and this one lacks."""

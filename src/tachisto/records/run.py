@@ -245,6 +245,17 @@ class Run:
         return self.result["details"]
 
     @property
+    def queued(self) -> str:
+        """Sorts as the runs were asked for, which side by side is not as they started."""
+        return self.result["provenance"].get("queued") or self.result["provenance"]["started"]
+
+    @property
+    def knows_only_kept_weights(self) -> bool:
+        """Whether it lacks a fingerprint of the weights as they were before the cut."""
+        made_with = self.result["provenance"]["fingerprints"]
+        return "weights" in made_with and "source" not in made_with
+
+    @property
     def headline(self) -> list[str]:
         """With unequal classes, naming the largest one is enough for a high accuracy."""
         own = self.result.get("headline", [])

@@ -1,6 +1,7 @@
 """Reads each metric of a stored run together with the items that it was measured on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,18 +18,31 @@ Means = Iterator[tuple[str, float, Items]]
 
 
 def design_of(run: Run) -> Design:
-    """A run that does not state it is taken to have drawn its split, if its kind can."""
+    """A run that does not state it is taken to have drawn its split, unless it shows otherwise."""
     provenance = run.result["provenance"]
     if provenance["fingerprints"]["data"] == "generated":
         return "generated"
-    drawn = run.result["kind"] in ("classification", "retrieval")
-    return provenance.get("design", "resampled" if drawn else "fixed")
+    if "design" in provenance:
+        return provenance["design"]
+    drawn = run.result["kind"] in ("classification", "retrieval") and not _has_test_folder(run)
+    return "resampled" if drawn else "fixed"
+
+
+def _has_test_folder(run: Run) -> bool:
+    if run.config["data"].get("train_angle") is not None:
+        return True
+    tops = defaultdict(set)
+    for row in run.table("split"):
+        top, *below = row.get("name", "").split("/")
+        tops[row["split"]].add(top if len(below) > 1 else "")
+    return len(tops["test"]) == 1 and tops["test"].isdisjoint({"", *tops["train"]})
 
 
 def luck_of(run: Run) -> float:
     if run.result["kind"] != "classification":
         return 0
     trained, tested = (sum(run.details["counts"][split]) for split in ("train", "test"))
+    tested /= run.config["data"].get("folds") or 1
     return luck_of_training(trained, tested, run.details.get("settled", 0))
 
 
@@ -135,14 +149,6 @@ def _retrieval(run: Run) -> Means:
             yield f"test/{score}{suffix}", value, jackknifed(value, own, queries)
 
 
-def _prototype(run: Run) -> Means:
-    columns = _columns(run.table("items"))
-    kinds, trials = np.array(columns["pattern_type"]), np.arange(len(columns["right"]))
-    parts = {f"_{kind}": kinds == kind for kind in set(kinds)} | {"": kinds != "training"}
-    for suffix, where in (parts | {"_new": np.isin(kinds, ["low", "medium", "high"])}).items():
-        yield from _mean(f"test/accuracy{suffix}", columns["right"], trials, where)
-
-
 def _people(run: Run) -> Means:
     """A replay's metrics are means over people: `<who>/<measure>` or `<who>/<group>/<measure>`."""
     columns = _columns(rows := run.table("people"))
@@ -160,6 +166,7 @@ _READERS: dict[str, Callable[[Run], Means]] = {
     "detection": _detection,
     "search": _search,
     "retrieval": _retrieval,
-    "prototype": _prototype,
+    # Its trials all share one draw of prototypes, so only seeds show its error.
+    "prototype": lambda run: iter(()),
     "beside_people": _people,
 }

@@ -48,6 +48,10 @@ class Study:
     def __init__(self, folder: Path, runs: list[Run]) -> None:
         self.folder = folder
         runs = sorted(runs, key=lambda run: run.result["provenance"]["started"])
+        if any(run.knows_only_kept_weights for run in runs):
+            for run in runs:
+                made_with = run.result["provenance"]["fingerprints"]
+                run.settings["model.fingerprint"] = made_with.get("weights")
         runs = _without_outdated_failures(runs)
         self.latest = runs[-1]
         # A data source can change what a seed gives without changing its fingerprint.
@@ -58,8 +62,9 @@ class Study:
             run.settings["revision"] = revisions[cell]
         self.axes = find_axes(runs)
         # Numbers go by size; other values stay in the order in which they were first asked for.
+        asked = sorted(runs, key=lambda run: run.queued)
         self._levels = {
-            a: list(dict.fromkeys(as_text(value_on(r, a)) for r in runs)) for a in self.axes
+            a: list(dict.fromkeys(as_text(value_on(r, a)) for r in asked)) for a in self.axes
         }
         self.runs = sorted(runs, key=lambda run: (self._rank(run), run.seed))
 

@@ -72,7 +72,11 @@ def _summary_notes(study: Study, metrics: list[str]) -> Iterator[str]:
 def _what_intervals_cover(condition: Condition, metrics: list[str]) -> Iterator[str]:
     run = condition.runs[0]
     scores = next(filter(None, map(condition.scores, metrics)), [])
-    if design_of(run) == "generated":
+    if not any(found and found.low is not None for found in map(condition.estimate, metrics)):
+        return
+    if condition.lacks_seeds:
+        yield "The intervals cover the choice of stimuli, for this seed's model alone."
+    elif design_of(run) == "generated":
         yield "Each seed draws new stimuli, and the intervals cover that."
     elif run.result["kind"] != "classification":
         yield f"The intervals cover the choice of {run.details.get('intervals_over', 'items')}."

@@ -7,7 +7,7 @@ from typing import Any
 from tachisto.records.files import Row
 from tachisto.records.run import Run
 
-_FOLDERS = re.compile(r"^(?:[A-Za-z]:|~)?[/\\].*[/\\](?=[^/\\])|(?<=[\"'=\[, ])/[^\"',]*/")
+_FOLDERS = re.compile(r"^(?:[A-Za-z]:|~)?[/\\].*[/\\](?=[^/\\])|(?<=[\"'=\[, ])/(?! )[^\"',]*/")
 # What an observer's score of a response file may be called. Anything else is of people or groups.
 _OBSERVERS_OWN = re.compile(r"test/[^/]+")
 _SUMMARY_ENDS = ("", "_n", "_mean", "_sd", "_ci_low", "_ci_high")

@@ -61,7 +61,7 @@ class Signature:
             return MISSING
         if control is None:
             return "cannot tell: no control"
-        if min(len(series.runs), len(control.runs)) < 2:
+        if series.condition.lacks_seeds or control.condition.lacks_seeds:
             return "cannot tell: one seed"
         for one in (series, control):
             if len(one.scores(self.metric)) < len(one.runs):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,14 @@ def finished_run(folder: Path) -> Run | None:
     try:
         run = Run.load(folder)
     except Damaged:
-        (folder / RESULT).rename(folder / f"damaged-{time.time_ns()}.json")
+        # The change may be the user's own notes.
+        (aside := folder / f"damaged-{time.time_ns()}").mkdir()
+        for file in [own for own in folder.glob("[!.]*") if own.is_file()]:
+            file.rename(aside / file.name)
+        print(
+            f"  A file is missing or changed, so the run is made again. See {aside}",
+            file=sys.stderr,
+        )
         return None
     return run if run.finished else None
 

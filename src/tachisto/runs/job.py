@@ -122,4 +122,8 @@ def _unless_fatal(error: Exception, strict: bool) -> Exception:
 
 def _about(job: Job, made_with: dict[str, Any]) -> dict[str, Any]:
     command = {"choices": job.choices, "overrides": job.overrides, "swept": job.swept}
-    return {"config": job.config, "command": command, "provenance": made_with}
+    return {
+        "config": job.config,
+        "command": command,
+        "provenance": made_with | {"queued": job.queued},
+    }

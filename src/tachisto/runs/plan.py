@@ -34,6 +34,7 @@ class Job:
     swept: list[str]
     hydra: dict[str, Any] | None = None  # its own settings, where they name a launcher
     launcher_implied: bool = False  # by `threads`, and not asked for
+    queued: str = ""  # when its command began, and its place in that
 
     @property
     def study_folder(self) -> Path:

@@ -102,6 +102,9 @@ def load_classifier(folder: AnyPath, trust: bool = False) -> SavedClassifier:
             "This run has no calibration. Train it again for probabilities that can be trusted."
         )
     elif temperature is None:
-        caveat = "Probabilities need validation images. Train with data.val_per_class above 0."
+        caveat = (
+            "Probabilities need validation images, and this run had none. Train with "
+            "data.val_per_class above 0, and if images come in groups, with three or more a class."
+        )
     image_format = ImageFormat(**run.details["image_format"])
     return SavedClassifier(module.eval(), run.details["classes"], image_format, temperature, caveat)

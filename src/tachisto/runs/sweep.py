@@ -1,6 +1,8 @@
 """Runs a command's jobs, in turn or through a launcher, then writes each study's report."""
 
 import sys
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tachisto.errors import InputError
@@ -21,7 +23,8 @@ from tachisto.runs.trainers import make_trainer, quieten_libraries
 
 class Sweep:
     def __init__(self, jobs: list[Job]) -> None:
-        self.jobs = jobs
+        now = datetime.now(UTC).isoformat()
+        self.jobs = [replace(job, queued=f"{now} {place:05}") for place, job in enumerate(jobs)]
         self.runs: list[Run] = []
         self._changed: dict[Path, bool] = {}
         self._said: set[str] = set()

@@ -28,8 +28,8 @@ class Task(LightningModule):
         self.methods: dict[str, Any] = {"memory_format": layout}
         # A row for each epoch, or each validation within one.
         self.curves: list[Row] = []
-        # Those of the read-out that `learned_state` holds, if it has one.
-        self.classes: list[str] = []
+        # Stored beside `learned_state`: what a later run needs to know of those weights.
+        self.about_weights: dict[str, Any] = {}
 
     def prepare(self, data: Any) -> None:
         """Set the data up, and refuse a pairing of data and model that cannot work."""

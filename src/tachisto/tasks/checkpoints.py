@@ -40,7 +40,7 @@ def save_learned(path: Path, task: Task) -> None:
     frozen = {name: tensor for name, tensor in state.items() if tensor.data_ptr() in fixed}
     own = {name: tensor.cpu() for name, tensor in state.items() if name not in frozen}
     save_tensors(
-        path, {"state_dict": own, "classes": task.classes} | ({"rest": FROZEN} if frozen else {})
+        path, {"state_dict": own} | task.about_weights | ({"rest": FROZEN} if frozen else {})
     )
     if frozen:
         key, rest = fingerprint(str(path.parents[2]), source, list(frozen)), path.with_name(FROZEN)

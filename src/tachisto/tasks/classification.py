@@ -14,7 +14,7 @@ from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.encoder import Encoder
 from tachisto.records.outcome import Outcome
 from tachisto.tasks.classification_outcome import pool_folds, summarise
-from tachisto.tasks.earlier_run import carry_on
+from tachisto.tasks.earlier_run import carry_on, trained_on
 from tachisto.tasks.features import FrozenPart
 from tachisto.tasks.graphs import Replayed
 from tachisto.tasks.learning import Diverged, Learner
@@ -50,7 +50,7 @@ class Classification(Learner):
         data.preferred_size = self.model.size
         data.setup()
         self.classifier = Classifier(self.model, len(data.classes))
-        self.classes = data.classes
+        self.about_weights = {"classes": data.classes, "trained_on": trained_on(self.model, data)}
         self._notes = carry_on(self.classifier, data)
         if data.augment and not self.classifier.learns_by_gradient:
             raise InputError(

@@ -11,7 +11,7 @@ from lightning import Trainer
 from numpy.typing import NDArray
 
 from tachisto.analysis.detection.boxes import Detections
-from tachisto.analysis.detection.scoring import require_same_scale, score_boxes
+from tachisto.analysis.detection.scoring import JACKKNIFE_PARTS, require_same_scale, score_boxes
 from tachisto.data.boxes.boxed import BoxedImages, BoxedSet
 from tachisto.data.boxes.photos import AnnotatedPhotos
 from tachisto.data.boxes.results import read_results, results_text
@@ -25,7 +25,6 @@ from tachisto.settings import checked
 from tachisto.tasks.base import Task, arithmetic_of
 from tachisto.tasks.detection_outcome import summarise
 
-_JACKKNIFE_PARTS = 20
 # (detections, 6), as a `Detector` gives them.
 Raw = NDArray[np.float32]
 
@@ -80,7 +79,7 @@ class Detection(Task):
         scored: NDArray[np.bool_],
     ) -> Outcome:
         thresholds = {"score": self.score_threshold, "iou": self.iou_threshold}
-        parts = min(len(images), _JACKKNIFE_PARTS) * (len(images) > 1)
+        parts = min(len(images), JACKKNIFE_PARTS) * (len(images) > 1)
         scores = score_boxes(
             images.truth,
             found,

@@ -1,25 +1,49 @@
 """Carries on from an earlier run, whose model.ckpt was given as the weights."""
 
-from pathlib import Path
-
 import torch
 from torch import nn
 
 from tachisto.data.labelled import LabelledImages
 from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier
+from tachisto.models.encoder import Encoder
+from tachisto.models.weights import SavedReadOut
 from tachisto.records.run import RESULT, Run
+
+
+def trained_on(encoder: Encoder, data: LabelledImages) -> str:
+    """The checksums of the files that the weights learn from, in this run or an earlier one."""
+    earlier = encoder.saved_readout.trained_on if encoder.saved_readout else None
+    return " ".join(sorted({*(earlier or "").split(), *data.splits["train"].contents}))
 
 
 def carry_on(classifier: Classifier, data: LabelledImages) -> list[str]:
     """Takes over that run's read-out if it is for these classes. Returns notes."""
     if (saved := classifier.encoder.saved_readout) is None:
         return []
-    classes = saved.classes
-    if (folder := saved.file.resolve().parents[1]).joinpath(RESULT).is_file():
+    folder, test, notes = saved.file.resolve().parent.parent, data.splits["test"], []
+    classes, seen = saved.classes, 0
+    if saved.trained_on is not None:
+        seen = len(set(saved.trained_on.split()).intersection(test.contents))
+    elif (folder / RESULT).is_file():
         earlier = Run.load(folder)
-        classes = classes or earlier.details.get("classes")
-        _refuse_seen_images(earlier, data, saved.file)
+        classes, seen = earlier.details.get("classes"), _seen_by_name(earlier, data)
+    else:
+        notes.append(
+            "model.weights does not say which images it was trained on. Test it on others."
+        )
+    if seen:
+        raise InputError(
+            f"{saved.file} was trained on {seen:,} of these test images, so their score would be "
+            "too high. Split as its run did, with that seed and those data settings, or test on "
+            "other images."
+        )
+    return notes + _take_over(saved, classes, classifier, data)
+
+
+def _take_over(
+    saved: SavedReadOut, classes: list[str] | None, classifier: Classifier, data: LabelledImages
+) -> list[str]:
     readout = classifier.readout
     if not isinstance(readout, nn.Linear):
         return []  # It is fitted afresh in any case.
@@ -35,16 +59,9 @@ def carry_on(classifier: Classifier, data: LabelledImages) -> list[str]:
     return ["The read-out in model.weights is for these classes, and is taken over."]
 
 
-def _refuse_seen_images(earlier: Run, data: LabelledImages, file: Path) -> None:
-    made_with = earlier.result["provenance"]["fingerprints"]
-    roots = earlier.config["data"].get("root", ""), str(getattr(data, "root", None))
-    if made_with["data"] != data.fingerprint and roots[0] != roots[1]:
-        return
-    rows = (row for row in earlier.table("split") if row.get("fold", 1) == 1)
-    trained = {row["name"] for row in rows if row["split"] == "train"}
-    if seen := len(trained.intersection(data.splits["test"].names)):
-        raise InputError(
-            f"{file} was trained on {seen:,} of these test images, so their score would be too "
-            f"high. Split as its run did, with seed={earlier.seed} and the same data settings, or "
-            "test on other images."
-        )
+def _seen_by_name(earlier: Run, data: LabelledImages) -> int:
+    same_files = earlier.result["provenance"]["fingerprints"]["data"] == data.fingerprint
+    if not same_files and earlier.config["data"].get("root") != str(getattr(data, "root", "")):
+        return 0
+    trained = {row["name"] for row in earlier.table("split") if row["split"] == "train"}
+    return len(trained.intersection(data.splits["test"].names))

@@ -10,6 +10,8 @@ from tachisto.analysis.detection.matching import Matches
 from tachisto.analysis.detection.precision import coco_scores, voc_precisions
 from tachisto.errors import InputError
 
+JACKKNIFE_PARTS = 20
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -49,7 +51,10 @@ def score_boxes(
     iou_threshold: float = 0.5,
     parts: int = 0,
 ) -> Scores:
-    """`scored` says for each class whether it counts. The others only explain mistakes."""
+    """`scored` says for each class whether it counts. The others only explain mistakes.
+
+    With `parts`, the images are dealt into that many, and each part is left out in turn.
+    """
     own = truth[scored[truth.label]], found[scored[found.label]]
     subsets = [np.arange(images) % parts != part for part in range(parts)]
     coco = coco_scores(*own, images, len(scored), subsets)

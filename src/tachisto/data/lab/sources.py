@@ -104,7 +104,7 @@ class LabNumber(_FromTheLab, DeWindArrays):
         seed: int = 0,
         keep_everyone: bool = False,
     ) -> None:
-        DeWindArrays.__init__(self, train_images, batch_size=batch_size, seed=seed, dots="equal")
+        DeWindArrays.__init__(self, train_images, batch_size=batch_size, seed=seed)
         del self.counts["test"]
         self.responses = read = self.read(
             root, responses, response_column, keep_everyone, "lab_number"
