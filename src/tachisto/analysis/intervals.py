@@ -66,14 +66,16 @@ def mean_over(
     values = np.asarray(values, dtype=np.float64)
     classes = np.zeros(len(values), np.intp) if classes is None else np.asarray(classes)
     counts, (names, members) = np.bincount(classes), np.unique(clusters, return_inverse=True)
+    value = float((np.bincount(classes, values) / counts.clip(1))[counts > 0].mean())
     cells, rows, sizes = np.unique(
         members * len(counts) + classes, return_inverse=True, return_counts=True
     )
     members, classes = np.divmod(cells, len(counts))
     weights = sizes / counts[classes] / np.count_nonzero(counts)
     means, binary = np.bincount(rows, values) / sizes, ((values == 0) | (values == 1)).all()
-    items = Items(names[members], classes, weights, means, sizes.astype(float) if binary else None)
-    return float((np.bincount(classes, means * sizes) / counts.clip(1))[counts > 0].mean()), items
+    return value, Items(
+        names[members], classes, weights, means, sizes.astype(float) if binary else None
+    )
 
 
 def jackknifed(value: float, left_out: ArrayLike, clusters: ArrayLike) -> Items:
@@ -114,6 +116,7 @@ def _pulls(side: Sequence[Score]) -> tuple[NDArray[Any], Floats, _Error]:
     cells, rows = np.unique(members * len(totals) + classes, return_inverse=True)
     in_cell = np.bincount(rows, weights)
     squares = np.bincount(cells % len(totals), in_cell**2)
+    # Each class's degrees of freedom: its effective number of clusters (Kish's), less one.
     spare = (totals**2 / squares - 1).round(9)
     # A class with one cluster shows no variance, and is given the most that a share can have.
     lone = spare == 0

@@ -101,18 +101,10 @@ class ImageFolder(LabelledImages):
         except InputError as error:
             remedy = [REMEDY] * isinstance(error, TooFewGroups)
             raise InputError("\n".join([str(error), *notes, *remedy])) from None
-        for name in ("train",) if self.folds else ("train", "test"):
-            present = set(self._labels[chosen[name]].tolist())
-            if absent := [c for label, c in enumerate(self.classes) if label not in present]:
-                self.notes.append(f"No {name} images for: {', '.join(absent)}.")
-        if self.amounts["val"] != 0 and self.default_shares["val"] and not len(chosen["val"]):
-            self.notes.append(
-                "Too few groups are left for validation, so there will be no probabilities."
-            )
+        self._note_gaps(chosen)
         if self.fixed_test and self.amounts["test"] is None:
-            self.settled_share = len(chosen["train"]) / int(
-                (self._pools[rows[kept]] == "train").sum()
-            )
+            folder = np.count_nonzero(self._pools[rows[kept]] == "train")
+            self.settled_share = len(chosen["train"]) / int(folder)
         grouped = (self._groups != np.arange(len(items))).any()
         source = fingerprint(decoded.digests)
         return {
@@ -127,6 +119,14 @@ class ImageFolder(LabelledImages):
             )
             for name, own in chosen.items()
         }
+
+    def _note_gaps(self, chosen: dict[str, Rows]) -> None:
+        for name in ("train",) if self.folds else ("train", "test"):
+            present = set(self._labels[chosen[name]].tolist())
+            if absent := [c for label, c in enumerate(self.classes) if label not in present]:
+                self.notes.append(f"No {name} images for: {', '.join(absent)}.")
+        if self.amounts["val"] != 0 and self.default_shares["val"] and not len(chosen["val"]):
+            self.notes.append("Too few groups are left for validation, and so for probabilities.")
 
     def assign(self, rows: Rows) -> dict[str, Rows]:
         """Divide `rows` of the items among the splits."""

@@ -1,16 +1,11 @@
 """One run's folder. `result.json` is written last, so a folder that has it is complete."""
 
-import contextlib
-import csv
 import functools
 import json
-import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-import msgspec
 import numpy as np
 import yaml
 from PIL import Image
@@ -19,6 +14,7 @@ from tachisto.analysis.classification import is_unequal
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, read_table, write_table, write_whole
+from tachisto.records.integrity import damaged, reading, require_whole
 from tachisto.records.outcome import Gallery, Outcome
 from tachisto.settings import AnyPath
 
@@ -81,61 +77,6 @@ def condition_file(study: Path, config: dict[str, Any], provenance: dict[str, An
     return study / ".conditions" / fingerprint(defining_settings(config, provenance))
 
 
-class _Provenance(TypedDict):
-    started: str
-    seconds: float
-    fingerprints: dict[str, Any]
-
-
-class _Command(TypedDict):
-    choices: dict[str, Any]
-    overrides: dict[str, Any]
-    swept: list[str]
-
-
-class _Config(TypedDict):
-    seed: int
-    data: dict[str, Any]
-
-
-class _Result(TypedDict):
-    """What every reader counts on."""
-
-    format: int
-    config: _Config
-    command: _Command
-    provenance: _Provenance
-    metrics: dict[str, float]
-
-
-class _Finished(_Result):
-    kind: str
-    headline: list[str]
-    tables: list[str]
-    galleries: dict[str, Any]
-    details: dict[str, Any]
-    notes: list[str]
-
-
-class Damaged(InputError):
-    """A finished run's file is not as it was stored."""
-
-
-def damaged(path: Path) -> Damaged:
-    return Damaged(
-        f"{path} is missing, cut off or changed. Put it back, or give the study's command again. "
-        "If this message then stays: Delete that run's folder."
-    )
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[Path]:
-    try:
-        yield path
-    except (OSError, ValueError, KeyError, csv.Error, zipfile.BadZipFile) as error:
-        raise damaged(path) from error
-
-
 @functools.lru_cache(maxsize=8)
 def _recent_table(path: Path, state: tuple[object, ...]) -> list[Row]:
     """A figure asks for one table many times. `state` tells a file's versions apart."""
@@ -158,33 +99,11 @@ class Run:
             ) from None
         except ValueError:
             raise damaged(folder / RESULT) from None
-        if (
-            isinstance(result, dict)
-            and isinstance(found := result.get("format"), int)
-            and found > FORMAT
-        ):
+        stated = result if isinstance(result, dict) else {}
+        if isinstance(stated.get("format"), int) and stated["format"] > FORMAT:
             raise InputError(f"{folder} was written by a newer tachisto. Upgrade to read it.")
-        try:
-            msgspec.convert(result, _Finished if result["status"] == FINISHED else _Result)
-        except (msgspec.ValidationError, KeyError, TypeError):
-            raise damaged(folder / RESULT) from None
-        (run := cls(folder, result))._check_files()
-        return run
-
-    def _check_files(self) -> None:
-        """Runs that were stored without `files` are checked against their metrics when read."""
-        known = self.result.get("files", {})
-        tables = (f"{name}.csv" for name in self.result.get("tables", []))
-        for name in {
-            *known,
-            *tables,
-            *(f"{name}.png" for name in self.result.get("galleries", [])),
-        }:
-            path = self.folder / name
-            if path.parent != self.folder or not path.is_file() or not path.stat().st_size:
-                raise damaged(path)
-            if name in known and fingerprint(path.read_bytes()) != known[name]:
-                raise damaged(path)
+        require_whole(folder / RESULT, result, stated.get("status") == FINISHED)
+        return cls(folder, result)
 
     @classmethod
     def store(cls, folder: Path, about: dict[str, Any], outcome: Outcome | Exception) -> "Run":
@@ -293,13 +212,13 @@ class Run:
         """A stored table, or no rows if this run has none of that name."""
         if name not in self.result.get("tables", []):
             return []
-        with _reading(self.folder / f"{name}.csv") as path:
+        with reading(self.folder / f"{name}.csv") as path:
             return _recent_table(path, (self.result["provenance"]["started"], path.stat().st_size))
 
     def array(self, name: str) -> np.ndarray:
-        with _reading(self.folder / _ARRAYS) as path, np.load(path, allow_pickle=False) as arrays:
+        with reading(self.folder / _ARRAYS) as path, np.load(path, allow_pickle=False) as arrays:
             return arrays[name]
 
     def gallery(self, name: str) -> Gallery:
-        with _reading(self.folder / f"{name}.png") as path, Image.open(path) as sheet:
+        with reading(self.folder / f"{name}.png") as path, Image.open(path) as sheet:
             return Gallery(sheet=sheet.copy(), **self.result["galleries"][name])

@@ -11,7 +11,8 @@ from tachisto.analysis.classification import ITEM_TABLES, item_means, luck_of_tr
 from tachisto.analysis.detection.search import sensitivity_intervals
 from tachisto.analysis.intervals import Design, Items, Score, cluster_ids, jackknifed, mean_over
 from tachisto.records.files import Row
-from tachisto.records.run import Run, damaged
+from tachisto.records.integrity import damaged
+from tachisto.records.run import Run
 
 # A metric's name, its value by the stored rows, and those rows as items.
 Means = Iterator[tuple[str, float, Items]]

@@ -10,7 +10,8 @@ from typing import Any
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import short_text
 from tachisto.records.files import write_whole
-from tachisto.records.run import RESULT, Damaged, Run, condition_file
+from tachisto.records.integrity import Damaged
+from tachisto.records.run import RESULT, Run, condition_file
 from tachisto.records.study import study_lock
 from tachisto.runs.plan import Job
 from tachisto.runs.provenance import bare_provenance
