@@ -47,7 +47,7 @@ def fit_probit(predictors: ArrayLike, chosen: ArrayLike, guessing: bool = False)
         method="SLSQP",
         options={"ftol": 1e-13, "maxiter": 300},
     )
-    return ProbitFit(found.x[:-1] / scale, float(found.x[-1]))
+    return ProbitFit(found.x[:-1] / scale, round(float(found.x[-1]), 9))
 
 
 class SharedSlope(NamedTuple):

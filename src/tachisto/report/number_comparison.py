@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from tachisto.analysis.intervals import over_generated_seeds
+from tachisto.analysis.metric_kinds import judged
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study
 from tachisto.report.figures import OVER_SEEDS, Plot, add_legend, draw_curve, draw_estimates, panels
@@ -57,16 +58,26 @@ def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot
 
 def _against_units(series: list[Series]) -> Plot:
     figure, (ax,) = panels(1)
+    counts: set[float] = set()
     for index, one in enumerate(series):
-        draw_curve(ax, one.curve("units", "units", "weber_fraction"), index, one.label)
+        curve = one.curve("units", "units", "weber_fraction")
+        pinned = {
+            at: found for at, found in curve.items() if judged("weber_fraction", found).pinned
+        }
+        draw_curve(ax, pinned, index, one.label)
+        counts |= pinned.keys()
     ax.axhline(_PEOPLE_PLAIN_W, color="black", ls="--", label="people")
     if baseline := series[0].estimate("pixels/weber_fraction"):
         ax.axhline(baseline.mean, color="grey", ls=":", label="total area and outline")
-    ax.set(xscale="log", xlabel="units that the read-out sees", ylabel="Weber fraction")
-    ax.set_ylim(0, min(ax.get_ylim()[1], 1.5))
+    ax.set(xscale="log", xlabel="units that the read-out sees", ylabel="Weber fraction", ylim=0)
+    ax.set_xticks(sorted(counts), [f"{count:,.0f}" for count in sorted(counts)])
+    ax.minorticks_off()
     add_legend(figure, [ax])
     return Plot(
-        "weber_by_units", "Weber fraction against units", figure, f"Lower is finer. {OVER_SEEDS}"
+        "weber_by_units",
+        "Weber fraction against units",
+        figure,
+        f"Lower is finer. Fits that are not pinned down are left out. {OVER_SEEDS}",
     )
 
 
