@@ -10,6 +10,7 @@ from scipy import optimize, special
 from tachisto import InputError, export_trials, load_study
 from tachisto.analysis.psychometrics import fit_shared_slope
 from tachisto.data import LabNumber, RecordedSessions
+from tachisto.report.figures import axis_plot
 
 simulation = runpy.run_path(str(ROOT / "scripts/simulate_guessing.py"))
 
@@ -123,3 +124,10 @@ def test_a_replay_excludes_by_the_same_rule_and_keeps_peoples_numbers(command, t
     assert people.dropna(subset="fold").eval("accuracy == `people/accuracy`").all()
     (data := RecordedSessions(path, keep_everyone=True)).setup()
     assert len(data.sessions.labels) == 4
+
+
+def test_a_negative_score_is_drawn_on_an_axis_of_numbers(command, tmp_path):
+    trials = f"data.responses={write_sessions(tmp_path / 'trials.csv')}"
+    study = load_study(command("+experiment=dots_replay", "model=prototype,exemplar", trials).study)
+    (ax,) = axis_plot(study, "model", ["test/log_likelihood"]).figure.axes
+    assert max(ax.get_ylim()) < 0

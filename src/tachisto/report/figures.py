@@ -146,7 +146,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
                 (at, b) for at, (c, _) in zip(x, shown, strict=True) if (b := c.baseline(metric))
             ]
             # Where it is far below every score, it would only flatten the curve.
-            if any(found.mean < 2 * (c.baseline(metric) or 0) for c, found in shown):
+            if floors and any(found.mean < 2 * (c.baseline(metric) or 0) for c, found in shown):
                 ax.plot(
                     *zip(*floors, strict=True),
                     "_",
@@ -154,7 +154,7 @@ def axis_plot(study: Study, axis: str, metrics: list[str]) -> Plot:
                     markersize=16,
                     label="majority baseline",
                 )
-            ax.plot(*zip(*seeds, strict=True), ".", color=look(index)["color"], alpha=0.3)
+            ax.plot(*np.reshape(seeds, (-1, 2)).T, ".", color=look(index)["color"], alpha=0.3)
         if numeric and 0 < 20 * min(values.values()) <= max(values.values()):
             ax.set_xscale("log")
             ax.minorticks_off()
