@@ -27,5 +27,5 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev,huggingface]"
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable ".[dev,huggingface]"
 	touch $@

@@ -8,15 +8,15 @@ import sys
 import numpy as np
 from scipy import special
 
-from tachisto.analysis.people.comparison import PEOPLE, Comparison
-from tachisto.analysis.people.number_trials import Answers, NumberTrials, add_fits
+from tachisto.lab.side_by_side import PEOPLE, SideBySide
+from tachisto.paradigms.number.analysis.trials import Answers, NumberTrials, add_fits
 
 # The comparison design's pairs. Each is shown nine times in each order.
 PAIRS = np.array([(8, 16), (10, 15), (18, 27), (12, 16), (12, 15), (20, 25), (14, 16), (20, 21)])
 TRUTH = {"weber_fraction": 0.154, "guess_rate": 0.108}
 
 
-def fit_simulated(seed: int, people: int, weber_fraction: float, guess_rate: float) -> Comparison:
+def fit_simulated(seed: int, people: int, weber_fraction: float, guess_rate: float) -> SideBySide:
     """Each person leans to one side by an amount of their own."""
     rng = np.random.default_rng(seed)
     numbers = np.tile(np.vstack([PAIRS, PAIRS[:, ::-1]]), (9 * people, 1)).astype(float)
@@ -26,7 +26,7 @@ def fit_simulated(seed: int, people: int, weber_fraction: float, guess_rate: flo
     chosen = rng.random(len(person)) < guess_rate / 2 + (1 - guess_rate) * noticed
     trials = NumberTrials(numbers, *rng.lognormal(7, 0.3, (2, *numbers.shape)), None, chosen)
     groups = person if people > 1 else rng.integers(20, size=len(person))
-    add_fits(found := Comparison(), trials, Answers(PEOPLE, chosen, person, groups))
+    add_fits(found := SideBySide(), trials, Answers(PEOPLE, chosen, person, groups))
     return found
 
 

@@ -11,10 +11,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tachisto.analysis.captions.scores import SCORES, corpus_scores, left_out_scores
-from tachisto.analysis.detection.boxes import Detections, TrueBoxes
-from tachisto.analysis.detection.scoring import JACKKNIFE_PARTS, score_boxes
 from tachisto.analysis.intervals import Score, condition_estimate, jackknifed
+from tachisto.paradigms.detection.analysis.boxes import Detections, TrueBoxes
+from tachisto.paradigms.detection.analysis.scoring import JACKKNIFE_PARTS, score_boxes
+from tachisto.paradigms.retrieval.caption_scores import SCORES, corpus_scores, left_out_scores
 
 ITEMS, CLASSES = 200, 10
 Study = dict[str, tuple[float, list[float]]]

@@ -13,9 +13,8 @@ import sys
 import time
 from pathlib import Path
 
-from conftest import make_folder
-
-import tachisto.runs.sweep  # noqa: F401
+import tachisto.runs.api  # noqa: F401
+from helpers import make_folder
 from tachisto.runs.cli import main
 
 folder, kills = Path(sys.argv[1]), int(sys.argv[2])

@@ -7,13 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import ROOT, make_folder, rightly, write_responses, write_sessions
 from PIL import Image
-from test_faces import write_yale
 
-from tachisto.data.lab.export import read_export
-from tachisto.runs import api, plan
+from helpers import ROOT, make_folder, rightly, write_responses, write_sessions, write_yale
+from tachisto.lab.export import read_export
 from tachisto.runs.cli import main
+from tachisto.runs.job import config as job_config
+from tachisto.runs.launcher import Batches
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FEWER = {"vary": None, "numbers": [1, 6, 14, 30], "sets": ["area", "radius"]}
@@ -29,7 +29,7 @@ def shrink(config):
     data |= {key: min(data[key], cap) for key, cap in CAPS.items() if data.get(key)}
     data |= {k: v for k, v in FEWER.items() if k in data}
     config["trainer"] |= {"max_epochs": 1, "val_check_interval": 1.0, "devices": 1}
-    config["logger"]["mode"] = "disabled"
+    config["logger"] |= {"mode": "disabled"} if "mode" in config["logger"] else {}
     for name in ("resnet18", "dinov2"):
         model.get("descriptors", {}).pop(name, None)
     if model.get("weights") == "default":
@@ -63,18 +63,18 @@ def desk(tmp_path, album, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    whole = plan.plan
+    check, launch = job_config.checked_config, Batches.launch
 
-    def last_job(*given):
-        jobs = whole(*given)
+    def shrunk(config, base):
+        shrink(config)
+        check(config, base)
+
+    def ends_only(self, batch, first):
         # A comparison needs two.
-        jobs = [jobs[0], jobs[-1]] if jobs[0].config["study"] == "levels" else jobs[-1:]
-        for job in jobs:
-            shrink(job.config)
-        return [plan.Job(job.config, job.choices, job.overrides, job.swept) for job in jobs]
+        return launch(self, batch[:1] * ("study='levels'" in batch[0]) + batch[-1:], first)
 
-    for module in (plan, api):
-        monkeypatch.setattr(module, "plan", last_job)
+    monkeypatch.setattr(job_config, "checked_config", shrunk)
+    monkeypatch.setattr(Batches, "launch", ends_only)
     return tmp_path
 
 
@@ -93,6 +93,10 @@ def test_every_command_and_example_runs(desk, monkeypatch, capsys):
                 if words[:1] == ["cd"]:
                     monkeypatch.chdir(words[1])
                 elif words[:1] == ["tachisto"]:
+                    # Another process would not shrink its jobs.
+                    words = [word for word in words if not word.startswith("hydra/launcher")]
+                    words += ["seed=0"] * ("+experiment" in line)
+                    words += ["hydra.sweeper.n_trials=1"] * ("optuna" in line)
                     with pytest.raises(SystemExit) as stop:
                         main(words[1:])
                     assert stop.value.code == 0, f"{page.name}: {line}\n{capsys.readouterr().err}"

@@ -1,72 +1,55 @@
 """Every shipped experiment at debug size, and the reference values on real data."""
 
+import json
+import os
+
 import numpy as np
 import pytest
 import torch
-from conftest import TINY_PROBE, TINY_SEARCH, make_folder, rightly, write_responses, write_sessions
-from test_faces import write_yale
+import yaml
 
-from tachisto import export_trials
-from tachisto.data import Faces
+from helpers import ROOT, debug_size
 from tachisto.models import HuggingFace, Timm
+from tachisto.paradigms.faces import Faces
 from tachisto.runs.catalogue import Catalogue
-from tachisto.runs.plan import plan
 
 ALEXNET = "weights/alexnet_features_imagenet1k.safetensors"
 
 
-def debug_size(name, folder):
-    """Overrides that make an experiment take a second, with its files written into `folder`."""
-    if name.startswith("lab_"):
-        design = name.removeprefix("lab_").replace("number", "connectedness")
-        export = export_trials(design, folder / "export", repeats=1)
-        responses = write_responses(folder / "responses.csv", export, rightly)
-        return [f"data.root={export.folder}", f"data.responses={responses}"] + {
-            "categories": ["model=exemplar,untrained_readout"],
-            "search": [key for key in TINY_SEARCH if "test_displays" not in key],
-            "connectedness": ["model=alexnet_untrained", "model.size=67", "data.train_images=30"],
-        }[design]
-    if name.startswith("numerosity"):
-        sizes = ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
-        return ["model=alexnet_untrained", "model.size=67", *sizes]
-    if name == "detect":
-        files = [f"data.root={folder / 'street'}", f"data.annotations={folder / 'boxes.csv'}"]
-        options = "model.options={min_size:64,rpn_post_nms_top_n_test:20}"
-        return [*files, "model.weights=random", options]
-    if name == "retrieval":
-        files = [f"data.root={folder / 'album'}", f"data.annotations={folder / 'captions.csv'}"]
-        return [*files, "model=typical,gist"]
-    if name == "dots_search":
-        return [*TINY_SEARCH, "data.vary={distortion:null,total_shapes:null}"]
-    if name == "dots_replay":
-        return [f"data.responses={write_sessions(folder / 'trials.csv')}", "model=pattern_net"]
-    small = ["trainer.max_epochs=1", "data.train_per_class=3", "data.test_per_class=2"]
-    if name == "dots_prototype":
-        return [*small, "data.train_trials=9", "model=prototype,pattern_net"]
-    if name.startswith("dots"):
-        return [*small, "data.val_per_class=2"]
-    if name.startswith("faces"):
-        return [*small, f"data.root={write_yale(folder / 'yale')}", "model=face_net"]
-    model = "model.name=test_vit" if name == "scenes_modern" else "model.size=70"
-    return [*small, f"data.root={make_folder(folder / 'photos')}", "model.weights=random", model]
+GOLDEN = ROOT / "tests/golden.json"
+CHANGED = (
+    "The results have changed. If that is meant, raise the method_version of the class that "
+    "changed them, and record them with TACHISTO_TEST_RECORD=1."
+)
 
 
 @pytest.mark.parametrize("name", Catalogue().groups["experiment"])
-def test_every_experiment_runs(command, tmp_path, street, album, name):
-    small = [f"+experiment={name}", "seed=0", *debug_size(name, tmp_path)]
-    done = command(*small)
-    assert len(done.results) == len(plan(small, False, Catalogue()))
-    assert all(result["headline"][0] in result["metrics"] for result in done.results)
+def test_every_experiment_gives_its_recorded_results(command, tmp_path, street, album, name):
+    exact = "trainer.precision=32-true", "trainer.accelerator=cpu", "hydra/launcher=basic"
+    done = command(f"+experiment={name}", "seed=0", *debug_size(name, tmp_path), *exact)
+    golden = json.loads(GOLDEN.read_text())
+    method = done.results[0]["provenance"]["fingerprints"]["method"]
+    if os.environ.get("TACHISTO_TEST_RECORD") and golden.get(name, {}).get("method", 0) != method:
+        runs = [{n: round(v, 5) for n, v in r["metrics"].items()} for r in done.results]
+        golden[name] = {"method": method, "runs": runs}
+        lines = (f"{json.dumps(key)}: {json.dumps(own)}" for key, own in sorted(golden.items()))
+        GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    assert golden[name]["method"] == method, CHANGED
+    for result, recorded in zip(done.results, golden[name]["runs"], strict=True):
+        assert result["headline"][0] in recorded
+        # Another processor rounds differently.
+        found = {metric: result["metrics"].get(metric) for metric in recorded}
+        assert found == pytest.approx(recorded, rel=0.01, abs=0.002), CHANGED
 
 
-def test_the_tutorial_experiment_is_the_tutorials_recipe():
-    (job,) = plan(["+experiment=dots_tutorial"], False, Catalogue())
-    data, task = job.config["data"], job.config["task"]
+def test_the_tutorial_experiment_is_the_tutorials_recipe(command):
+    config = yaml.safe_load(command("+experiment=dots_tutorial", "--cfg", "job").out)
+    data, task = config["data"], config["task"]
     assert [data[key] for key in ("train_images", "test_images", "batch_size")] == [16000, 1600, 16]
     assert data["train_per_class"] is data["test_per_class"] is None
     assert (task["optimizer"], task["lr"], task["schedule"]) == ("adam", 1e-4, "constant")
     assert task["weight_decay"] == task["label_smoothing"] == 0
-    assert job.config["trainer"]["max_epochs"] == 10
+    assert config["trainer"]["max_epochs"] == 10
 
 
 @pytest.mark.real_data

@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from conftest import TINY_DOTS
-from test_faults import stop_in_epoch
-from test_studies import same_weights
 
+from helpers import TINY_DOTS, same_weights, stop_in_epoch
 from tachisto.models import GIST, HOG, nearest
-from tachisto.models.pooling import RepeatablePool
-from tachisto.tasks import Classification, graphs
+from tachisto.models.backbones.pooling import RepeatablePool
+from tachisto.tasks import Classification, cuda_graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -45,15 +43,15 @@ LONG = [*TINY_DOTS, "data.train_per_class=300", "trainer.max_epochs=3", "augment
 
 @pytest.mark.parametrize("model", ["dot_net", "tutorial_net"])
 def test_replayed_steps_are_the_plain_ones_even_across_an_interruption(command, monkeypatch, model):
-    captured, capture = [], graphs.Replayed._capture
+    captured, capture = [], cuda_graphs.CudaGraphPass._capture
     monkeypatch.setattr(
-        graphs.Replayed, "_capture", lambda *given: captured.append(capture(*given))
+        cuda_graphs.CudaGraphPass, "_capture", lambda *given: captured.append(capture(*given))
     )
     recipe = [*LONG, f"model={model}", "task.lr=0.001"]
     replayed = command(*recipe, output="replayed")
     assert len(captured) == 1
     with monkeypatch.context() as patch:
-        patch.setattr(graphs, "_WORTHWHILE_STEPS", 10**9)
+        patch.setattr(cuda_graphs, "_WORTHWHILE_STEPS", 10**9)
         assert same_weights(command(*recipe, output="plain").runs[0], replayed.runs[0])
     stop_in_epoch(monkeypatch, 2, RuntimeError)
     command(*recipe, expect=1)

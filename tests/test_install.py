@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, TINY_DOTS
 
+from helpers import ROOT, TINY_DOTS
 from tachisto import load_study
 
 

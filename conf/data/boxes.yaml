@@ -1,4 +1,4 @@
-_target_: tachisto.data.AnnotatedPhotos
+_target_: tachisto.paradigms.detection.AnnotatedPhotos
 root: ???
 annotations: ??? # COCO JSON, CSV, or a folder of VOC XML or YOLO text
 classes: null # score only these, such as [car]

@@ -1,4 +1,4 @@
-_target_: tachisto.data.CaptionedImages
+_target_: tachisto.paradigms.retrieval.CaptionedImages
 root: ???
 annotations: ??? # COCO captions JSON, Flickr8k.token.txt, or a CSV of image and caption
 # A count or a share. null takes a listed split whole, or else 20% test, 10% val, the rest gallery.

@@ -1,4 +1,4 @@
-_target_: tachisto.data.DeWindArrays
+_target_: tachisto.paradigms.number.DeWindArrays
 train_images: 1500
 test_images: 1500
 dots: mixed # 20 to 51 dots of several sizes, as people saw; or equal: 7 to 28 of one size

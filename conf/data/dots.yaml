@@ -1,4 +1,4 @@
-_target_: tachisto.data.DotCategories
+_target_: tachisto.paradigms.dots.DotCategories
 categories: [2048, 314, 777]
 distortion: 7.7
 style: polygon # or dots

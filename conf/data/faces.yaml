@@ -1,4 +1,4 @@
-_target_: tachisto.data.Faces
+_target_: tachisto.paradigms.faces.Faces
 root: ???
 train_angle: null # train on light within this many degrees of frontal, and test on the rest
 train_per_class: null

@@ -1,4 +1,4 @@
-_target_: tachisto.data.LabCategories
+_target_: tachisto.paradigms.categories.LabCategories
 root: ??? # the exported folder
 responses: ??? # a CSV file, or a folder of them
 response_column: null # where it is not `response` or PsychoPy's *.keys

@@ -1,4 +1,4 @@
 defaults: [lab_categories, _self_]
-_target_: tachisto.data.LabNumber
+_target_: tachisto.paradigms.number.LabNumber
 train_images: 1500
 batch_size: 32

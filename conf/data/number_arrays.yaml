@@ -1,4 +1,4 @@
-_target_: tachisto.data.NumberArrays
+_target_: tachisto.paradigms.number.NumberArrays
 sets: [uncontrolled, area, circumference, radius, density, hull, textured]
 numbers: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30]
 train_per_class: 10 # images of each set and number that select units

@@ -1,4 +1,4 @@
-_target_: tachisto.data.PrototypeDesign
+_target_: tachisto.paradigms.categories.PrototypeDesign
 distortion: medium # of the training items: low, medium, high, mixed, or a Posner level
 category_count: 3
 train_per_class: 6

@@ -1,4 +1,4 @@
-_target_: tachisto.data.SearchDisplays
+_target_: tachisto.paradigms.search.SearchDisplays
 categories: [2048, 314, 777]
 distortion: 3
 total_shapes: 7

@@ -1,3 +1,4 @@
+_target_: lightning.pytorch.loggers.WandbLogger
 mode: auto # online when logged in, else offline
 project: tachisto
 entity: null

@@ -1,4 +1,4 @@
-_target_: tachisto.tasks.Detection
+_target_: tachisto.paradigms.detection.Detection
 # These decide the IoUs, errors and pictures. Average precision needs neither.
 score_threshold: 0.5
 iou_threshold: 0.5

@@ -1,1 +1,1 @@
-_target_: tachisto.tasks.NumberBesidePeople
+_target_: tachisto.paradigms.number.NumberBesidePeople

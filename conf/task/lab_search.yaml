@@ -1,2 +1,2 @@
 defaults: [search, _self_]
-_target_: tachisto.tasks.SearchBesidePeople
+_target_: tachisto.paradigms.search.SearchBesidePeople

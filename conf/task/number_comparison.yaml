@@ -1,1 +1,1 @@
-_target_: tachisto.tasks.NumberComparison
+_target_: tachisto.paradigms.number.NumberComparison

@@ -1,3 +1,3 @@
-_target_: tachisto.tasks.Numerosity
+_target_: tachisto.paradigms.number.Numerosity
 rule: correlation # or anova
 templates: each_set # or pooled

@@ -1,2 +1,2 @@
-_target_: tachisto.tasks.PrototypeLearning
+_target_: tachisto.paradigms.categories.PrototypeLearning
 rates: null # a network's learning rates to choose from

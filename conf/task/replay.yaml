@@ -1,3 +1,3 @@
-_target_: tachisto.tasks.Replay
+_target_: tachisto.paradigms.categories.Replay
 rates: null # a network's learning rates to choose from
 folds: 5

@@ -5,13 +5,13 @@ Usage: bare_forward.py WEIGHTS IMAGES.
 
 import sys
 
-from tachisto.runs.process import heavy_imports
+from tachisto.runs.process import load_libraries
 
-with heavy_imports():
-    import lightning  # noqa: F401
-    import torch
+load_libraries()
 
-    from tachisto.models import Torchvision
+import torch  # noqa: E402
+
+from tachisto.models import Torchvision  # noqa: E402
 
 network = Torchvision("alexnet", sys.argv[1], layers=["pool5"]).eval()
 images = torch.rand(32, 1, 224, 224)

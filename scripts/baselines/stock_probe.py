@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from torchvision import models
 from torchvision.transforms import v2
 
-from tachisto.data import NumberArrays
+from tachisto.paradigms.number import NumberArrays
 from tachisto.stimuli.number import draw_arrays
 
 network = models.alexnet().eval()

@@ -8,7 +8,6 @@ from benchmarks.contest import BASELINES
 from benchmarks.inputs import ALEXNET
 from benchmarks.studies import probe
 from benchmarks.timing import SCRATCH, Row, Took, best_of, real_data, timed
-from tachisto.runs.process import keeping_freed_memory
 
 _PRODUCTS = ("convolution", "::mm", "::bmm", "::addmm", "attention")
 
@@ -23,9 +22,8 @@ def _against_its_products(name: str, call: Callable[[], Any]) -> Row:
         own = [e for e in profile.key_averages() if e.key.startswith("aten")]
         return sum(e.self_cpu_time_total for e in own if any(w in e.key for w in _PRODUCTS)) / 1e6
 
-    with keeping_freed_memory():
-        (whole,) = best_of(call, rounds=8)
-        inside = min(in_products() for _ in range(5))
+    (whole,) = best_of(call, rounds=8)
+    inside = min(in_products() for _ in range(5))
     return Row(f"{name}, against its products", whole, Took(inside), 0)
 
 
@@ -34,11 +32,11 @@ def steps() -> Iterator[Row]:
 
     from tachisto import models
     from tachisto.models.classifier import to_unit_range
-    from tachisto.runs.trainers import has_fast_bf16
+    from tachisto.runs.job.trainer import hardware
 
     def step(network: Any, adam: Any, images: torch.Tensor) -> None:
         adam.zero_grad()
-        with torch.autocast("cpu", enabled=has_fast_bf16("cpu")):
+        with torch.autocast("cpu", enabled=hardware({"accelerator": "cpu"})[1] != "32-true"):
             scores = network(to_unit_range(images))
         scores.logsumexp(dim=1).mean().backward()
         adam.step()

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import hashlib
 import json
 import site
 import sys
@@ -32,6 +33,17 @@ def fingerprint(*parts: Any) -> str:
             digest.update(json.dumps(part, sort_keys=True, default=str).encode())
         digest.update(b"\0")
     return digest.hexdigest()
+
+
+def content_fingerprint(path: Path) -> str:
+    """Of a file's bytes, or of the names and bytes of the visible files below a folder."""
+    found = []
+    for file in sorted(path.rglob("[!.]*")) if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb") as content:
+                digest = hashlib.file_digest(content, xxhash.xxh3_64)
+            found.append((file.relative_to(path).as_posix(), digest.hexdigest()))
+    return fingerprint(found)
 
 
 # By file: its hash when it was first seen, and how its module had been loaded then.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tachisto.analysis.statistics import Estimate
 
 _SHARE = re.compile(
-    r"accuracy|^(voc(07)?_)?ma[pr](_|$)|^bleu_\d$|^(precision|recall|probability)$|^guess"
+    r"accuracy|(^|_)acc$|^(voc(07)?_)?ma[pr](_|$)|^bleu_\d$|^(precision|recall|probability)$|^guess"
     r"|(_rate|_share|_iou|_overlap|_nearer|congruent|(?<!weber)_fraction)$"
 )
 _POSITIVE_FIT = re.compile(r"weber_fraction|^pse(_|$)")

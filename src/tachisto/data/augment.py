@@ -1,15 +1,17 @@
 """Augmentation: drawn for each image, applied to a whole batch on the device that holds it."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import Field
 from torch.nn import functional
 
 from tachisto.data.transfer import to_device
-from tachisto.settings import checked
+from tachisto.settings import Probability, checked
 from tachisto.stimuli.draws import uniform
 
 Floats = NDArray[np.float64]
@@ -28,12 +30,12 @@ class Augmentation:
         self,
         flip_x: bool = False,
         flip_y: bool = False,
-        rotation: float = 0,
-        scale: float = 0,
-        shear: float = 0,
-        translation: float = 0,
-        brightness: float = 0,
-        contrast: float = 0,
+        rotation: Annotated[float, Field(ge=0, le=180)] = 0,
+        scale: Annotated[float, Field(ge=0, le=0.9)] = 0,
+        shear: Annotated[float, Field(ge=0, le=60)] = 0,
+        translation: Annotated[float, Field(ge=0, le=0.5)] = 0,
+        brightness: Probability = 0,
+        contrast: Probability = 0,
     ) -> None:
         self.flip_x, self.flip_y = flip_x, flip_y
         self.rotation, self.scale, self.shear, self.translation = (

@@ -1,23 +1,24 @@
 """The user's own images: a folder of class folders, or train/val/test folders of them."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tachisto.data.augment import Augmentation
-from tachisto.data.cache import cache_root
-from tachisto.data.copies import distinct_rows, without_twins
+from tachisto.data.cache.entries import cache_root
+from tachisto.data.cache.images import load_images
+from tachisto.data.files.copies import distinct_rows, without_twins
+from tachisto.data.files.images import ImageFormat, is_image
+from tachisto.data.files.layout import Item, read_layout
 from tachisto.data.groups import REMEDY, GroupRule, find_groups, on_one_side
-from tachisto.data.image_cache import load_images
-from tachisto.data.images import ImageFormat, is_image
-from tachisto.data.labelled import LabelledImages, Rows, Split
-from tachisto.data.layout import Item, read_layout
-from tachisto.data.splits import Amount, TooFewGroups, deal_folds, divide
+from tachisto.data.labelled import LabelledImages
+from tachisto.data.splits import Amount, AmountOrZero, Folds, TooFewGroups, deal_folds, divide
+from tachisto.data.stimulus_set import Rows, Split
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import AnyPath, Size, checked, height_and_width
+from tachisto.settings import Count, Folder, Seed, Size, checked, height_and_width
 
 
 class ImageFolder(LabelledImages):
@@ -33,21 +34,21 @@ class ImageFolder(LabelledImages):
     @checked
     def __init__(
         self,
-        root: AnyPath,
+        root: Folder,
         train_per_class: Amount = None,
-        val_per_class: Amount = None,
+        val_per_class: AmountOrZero = None,
         test_per_class: Amount = None,
         stratify: bool = True,
         size: Size | None = None,
-        resize: str = "stretch",
+        resize: Literal["stretch", "crop"] = "stretch",
         grey: bool = False,
-        batch_size: int = 32,
-        seed: int = 0,
+        batch_size: Count = 32,
+        seed: Seed = 0,
         augment: Augmentation | None = None,
         *,
         group: GroupRule = "auto",
         near_copies: bool = True,
-        folds: int | None = None,
+        folds: Folds | None = None,
     ) -> None:
         super().__init__(batch_size, seed, augment)
         self.root = Path(root).expanduser()
@@ -70,6 +71,13 @@ class ImageFolder(LabelledImages):
     def pooled(self, items: list[Item]) -> list[Item]:
         """The items, each with the split that it must fall in; "train" leaves that open."""
         return items
+
+    def prepare_data(self) -> None:
+        """Decodes the files into the cache, once for all ranks."""
+        if not self.splits:
+            self.ask_size()
+            items, _ = without_twins(read_layout(self.root, self.reason_to_pass_over).items)
+            load_images(self.root, [item.path for item in items], self.image_format())
 
     def load(self) -> dict[str, Split]:
         layout = read_layout(self.root, self.reason_to_pass_over)
@@ -106,6 +114,8 @@ class ImageFolder(LabelledImages):
             folder = np.count_nonzero(self._pools[rows[kept]] == "train")
             self.settled_share = len(chosen["train"]) / int(folder)
         grouped = (self._groups != np.arange(len(items))).any()
+        # Version 1 split every image on its own, which is the same where there are no groups.
+        self.method_version = 2 if grouped else 1
         source = fingerprint(decoded.digests)
         return {
             name: Split(

@@ -3,17 +3,36 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from tachisto.data.layout import PRECEDENCE, Item
+from tachisto.data.files.layout import PRECEDENCE, Item
 from tachisto.data.look_alikes import Groups, joined, near_copies
 from tachisto.errors import InputError
+from tachisto.settings import such_that
 
 # "auto", a level of subfolders below the class, a pattern in the file's name, or None.
-GroupRule = str | int | None
+
+
+def _is_pattern(text: str) -> bool:
+    try:
+        return bool(re.compile(text).pattern)
+    except re.error:
+        return False
+
+
+GroupRule = (
+    Annotated[
+        str,
+        such_that(_is_pattern, "a regular expression"),
+        Field(description="auto, or a regular expression for the file's name"),
+    ]
+    | Annotated[int, Field(ge=1, le=100, description="a subfolder's level from 1 up")]
+    | None
+)
 
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]{8,}$")
 REMEDY = (

@@ -1,65 +1,22 @@
 """The base of every data source whose images each have one class."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
 from tachisto.data.augment import Augmentation
-from tachisto.data.images import ImageFormat
-from tachisto.data.source import BatchOrder, Rows, Source, batch_loader
+from tachisto.data.files.images import ImageFormat
+from tachisto.data.source import BatchOrder, Source, batch_loader
+from tachisto.data.stimulus_set import Images, Rows, Split
 from tachisto.data.transfer import to_device
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import MAX_BATCH_VALUES
 
+MAX_BATCH_VALUES = 500_000_000
 _BYTES_A_COPY = 32_000_000
-
-
-class Images(Protocol):
-    """uint8 (n, height, width, channels): an array, or something that draws rows on demand."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, rows: Rows, /) -> NDArray[Any]: ...
-
-
-@dataclass
-class Split:
-    """Some `rows` of `images`, with a label and a name for each."""
-
-    images: Images
-    rows: Rows
-    labels: NDArray[np.int64]
-    names: list[str]
-    # Identifies the content of `images`; an array that comes without one is hashed.
-    source: str = ""
-    # Per-item properties, such as the light's angle, by which test accuracy is broken down.
-    factors: dict[str, NDArray[Any]] = field(default_factory=dict)
-    # What each item shares with items of other classes and a model should ignore: its light.
-    nuisance: NDArray[Any] | None = None
-    # The name of each item's group, such as its subject, where items are not independent.
-    groups: list[str] | None = None
-    # A checksum of each item's file, where it has one.
-    contents: list[str] = field(default_factory=list)
-    # A frozen network's outputs for `images`, which batches then carry in place of pixels.
-    features: Images | None = None
-
-    def __post_init__(self) -> None:
-        self.rows = np.asarray(self.rows, dtype=np.intp)
-        self.labels = np.asarray(self.labels, dtype=np.int64)
-        self.source = self.source or fingerprint(np.asarray(self.images))
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def inputs(self) -> Images:
-        return self.images if self.features is None else self.features
+_BATCH_OF_FEATURES = 128
 
 
 class Batch(NamedTuple):
@@ -74,6 +31,8 @@ class LabelledImages(Source):
 
     `fingerprint` defaults to that of the images, so a source that draws new ones for each seed
     sets it to "generated". In any other source, a name means the same image in every seed.
+
+    A plain LightningModule gets pairs of images in 0..1 (n, channels, height, width) and labels.
     """
 
     fixed_test = False
@@ -91,7 +50,6 @@ class LabelledImages(Source):
         self.other_splits: dict[str, dict[str, list[int]]] = {}
         # Of a fixed training folder, the share that every seed trains on; 0 without such a folder.
         self.settled_share = 0.0
-        self._resident: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def load(self) -> dict[str, Split]:
         """The splits "train" and "test", and optionally "val"."""
@@ -103,9 +61,21 @@ class LabelledImages(Source):
         _, height, width, channels = train.images[train.rows[:1]].shape
         return ImageFormat(height, width, grey=channels == 1)
 
+    def ask_size(self) -> None:
+        if isinstance(size := getattr(getattr(self.task, "model", None), "size", None), tuple):
+            self.preferred_size = size
+
+    def require_small_batches(self, values_an_image: int, images: int) -> None:
+        if (most := MAX_BATCH_VALUES // values_an_image) < min(self.batch_size, images):
+            raise InputError(
+                f"A batch holds {MAX_BATCH_VALUES:,} values at most, which is {most:,} of these "
+                "images. Lower data.batch_size."
+            )
+
     def setup(self, stage: str | None = None) -> None:
         if self.splits:
             return
+        self.ask_size()
         splits = {name: split for name, split in self.load().items() if len(split)}
         for name in ("train", "test"):
             if name not in splits:
@@ -116,12 +86,7 @@ class LabelledImages(Source):
                 f"{type(self).__name__} gives {sample.dtype} images of shape {sample.shape[1:]}. "
                 "Give uint8 images of shape (height, width, 1 or 3)."
             )
-        if (most := MAX_BATCH_VALUES // sample.size) < min(
-            self.batch_size, max(map(len, splits.values()))
-        ):
-            raise InputError(
-                f"A batch holds {most:,} of these images at most. Lower data.batch_size."
-            )
+        self.require_small_batches(sample.size, max(map(len, splits.values())))
         self.splits = splits
         self.fingerprint = self.fingerprint or fingerprint(
             sorted({s.source for s in splits.values()})
@@ -131,48 +96,30 @@ class LabelledImages(Source):
         parts = ((n, s.source, s.rows, s.labels) for n, s in self.splits.items())
         return fingerprint(self.classes, *(value for part in parts for value in part))
 
-    @contextmanager
-    def kept_on(self, device: torch.device) -> Iterator[None]:
-        """On a GPU with room for them, the training and validation inputs stay there meanwhile."""
-        try:
-            if device.type == "cuda":
-                self._upload(device)
-            yield
-        finally:
-            self._resident = {}
-
-    def _upload(self, device: torch.device) -> None:
-        for name, split in self.splits.items():
-            sample = torch.from_numpy(split.inputs[split.rows[:1]])
-            held = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-            room = (torch.cuda.mem_get_info(device)[0] + held) / 3
-            if name == "test" or len(split) * sample.nbytes > room:
-                continue
-            inputs = sample.new_empty((len(split), *sample.shape[1:]), device=device)
-            for start in range(0, len(split), step := max(_BYTES_A_COPY // sample.nbytes, 1)):
-                some = split.inputs[split.rows[start : start + step]]
-                inputs[start : start + step] = to_device(some, device)
-            self._resident[name] = inputs, to_device(split.labels, device)
-
-    def loader(self, name: str, shuffle: bool = False, batch_size: int = 0) -> DataLoader[Batch]:
-        split = self.splits[name]
+    def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
+        split, task, size = self.splits[name], self.task, self.batch_size
+        inputs, resident = split.images, None
+        if getattr(task, "takes_batches", False):
+            stored = None if shuffle and self.augment else task.stored_features(split)
+            inputs = inputs if stored is None else stored
+            if task.learns_by_gradient:
+                if task.device.type == "cuda" and name != "test":
+                    resident = _uploaded(inputs, split, task.device)
+            elif stored is not None or not task.model.worth_storing:
+                # No network runs on such a batch, and a larger one is a faster matrix product.
+                size = max(size, _BATCH_OF_FEATURES)
 
         def batch(request: tuple[int, Rows]) -> Batch:
             epoch, positions = request
             rows = split.rows[positions]
-            if resident := self._resident.get(name):
+            if resident:
                 places = to_device(positions, resident[0].device)
-                inputs, labels = (whole.index_select(0, places) for whole in resident)
+                own, labels = (whole.index_select(0, places) for whole in resident)
             else:
-                inputs, labels = map(
-                    torch.from_numpy, (split.inputs[rows], split.labels[positions])
-                )
-            return Batch(inputs, labels, rows.tolist(), epoch)
+                own, labels = map(torch.from_numpy, (inputs[rows], split.labels[positions]))
+            return Batch(own, labels, rows.tolist(), epoch)
 
-        order = BatchOrder(
-            len(split), batch_size or self.batch_size, self.seed if shuffle else None
-        )
-        return batch_loader(batch, order)
+        return batch_loader(batch, BatchOrder(len(split), size, self.seed if shuffle else None))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         return self.loader("train", shuffle=True)
@@ -190,8 +137,26 @@ class LabelledImages(Source):
             inputs=to_device(batch.inputs, device), labels=to_device(batch.labels, device)
         )
 
-    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Any:
         if self.augment and self.trainer is not None and self.trainer.training:
             augmented = self.augment(batch.inputs, batch.rows, self.seed, batch.epoch)
-            return batch._replace(inputs=augmented)
-        return batch
+            batch = batch._replace(inputs=augmented)
+        if getattr(self.task, "takes_batches", False):
+            return batch
+        # Contiguous, since a plain module may flatten them with `view`.
+        images = batch.inputs.permute(0, 3, 1, 2).contiguous()
+        return images.to(self.task.dtype) / 255, batch.labels
+
+
+def _uploaded(
+    inputs: Images, split: Split, device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor] | None:
+    """A split's inputs and labels on a GPU, if they fit in a third of its free memory."""
+    sample = torch.from_numpy(inputs[split.rows[:1]])
+    held = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    if len(split) * sample.nbytes > (torch.cuda.mem_get_info(device)[0] + held) / 3:
+        return None
+    whole = sample.new_empty((len(split), *sample.shape[1:]), device=device)
+    for start in range(0, len(split), step := max(_BYTES_A_COPY // sample.nbytes, 1)):
+        whole[start : start + step] = to_device(inputs[split.rows[start : start + step]], device)
+    return whole, to_device(split.labels, device)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tachisto.data.image_cache import DecodedImages
+from tachisto.data.cache.images import DecodedImages
 from tachisto.stimuli.draws import uniform
 
 Groups = NDArray[np.intp]

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 from lightning import LightningDataModule
-from numpy.typing import NDArray
 from torch import Generator, distributed
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from tachisto.errors import InputError
 from tachisto.stimuli.draws import permutation
 
-Rows = NDArray[np.intp]
-
 
 class Source(LightningDataModule):
+    # To be raised when a change gives other results: runs of two versions are never pooled.
+    method_version = 1
     # Whether the pictures are the user's own, and so stay off W&B unless they ask.
     private = True
     # Whether, once set up, it can serve runs of any model.
@@ -41,15 +41,39 @@ class Source(LightningDataModule):
         """Identifies exactly what this run sees, where its config and seed do not."""
         return ""
 
+    @property
+    def task(self) -> Any:
+        """The LightningModule that this is serving, if any."""
+        return self.trainer.lightning_module if self.trainer else None
 
-class BatchOrder(Sampler[tuple[int, Rows]]):
+    def train_dataloader(self) -> DataLoader[Any]:
+        """One empty batch, where nothing is trained, so that `Trainer.fit` still goes through."""
+        return batch_loader(torch.empty, [0])
+
+    def predict_dataloader(self) -> Any:
+        return self.test_dataloader()
+
+
+class _Unsplit(DistributedSampler[Any]):
+    """Requests that every rank gets. Lightning leaves a sampler of this class as it is."""
+
+    def __init__(self, requests: Any) -> None:
+        super().__init__(requests, num_replicas=1, rank=0)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.dataset)
+
+
+class BatchOrder(DistributedSampler[Any]):
     """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone.
 
     Under DDP each rank takes its part of every shuffled batch, so a step sees the same images.
+    Without a seed each rank takes all, so no test item is padded in.
     """
 
     def __init__(self, length: int, batch_size: int, seed: int | None) -> None:
-        self.length, self.seed, self.epoch = length, seed, 0
+        super().__init__(range(length), num_replicas=1, rank=0)  # type: ignore[arg-type]
+        self.length, self.order_seed = length, seed
         shared = seed is not None and distributed.is_available() and distributed.is_initialized()
         self.rank, self.ranks = (
             (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
@@ -62,17 +86,14 @@ class BatchOrder(Sampler[tuple[int, Rows]]):
             )
         self.starts = range(batch_size, length - (fewest - 1) * (batch_size > 1), batch_size)
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
     def __len__(self) -> int:
         return len(self.starts) + 1
 
-    def __iter__(self) -> Iterator[tuple[int, Rows]]:
+    def __iter__(self) -> Iterator[Any]:
         # A generator, since Lightning asks for this before it tells a resumed run its epoch.
         order = np.arange(self.length)
-        if self.seed is not None:
-            order = permutation(self.seed, f"order {self.epoch}", self.length)
+        if self.order_seed is not None:
+            order = permutation(self.order_seed, f"order {self.epoch}", self.length)
         for positions in np.split(order, self.starts):
             yield self.epoch, positions[self.rank :: self.ranks]
 
@@ -94,7 +115,8 @@ class _Made(Dataset[Any]):
 
 def batch_loader(make: Callable[[Any], Any], requests: Any) -> DataLoader[Any]:
     """No workers: making a whole batch at once is cheaper than passing it between processes."""
+    sampler = requests if isinstance(requests, BatchOrder) else _Unsplit(requests)
     # A generator of its own, or each pass would take a draw from dropout's.
     return DataLoader(
-        _Made(make), None, sampler=requests, collate_fn=lambda made: made, generator=Generator()
+        _Made(make), None, sampler=sampler, collate_fn=lambda made: made, generator=Generator()
     )

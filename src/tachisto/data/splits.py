@@ -2,15 +2,20 @@
 
 import math
 from collections import Counter
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from tachisto.errors import InputError
+from tachisto.settings import Count, Share, Whole
 from tachisto.stimuli.draws import permutation
 
 # A count for each class, a share of each class, or None for all that remain.
-Amount = int | float | None
+Amount = Count | Share | None
+Folds = Annotated[int, Field(ge=2, le=1000)]
+AmountOrZero = Whole | Share | None
 Positions = NDArray[np.intp]
 
 

@@ -1,5 +1,7 @@
 """An encoder with a read-out."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -10,13 +12,24 @@ from tachisto.models.heads import make_head
 
 def to_unit_range(images: Tensor) -> Tensor:
     """uint8 (n, height, width, channels) as float (n, channels, height, width) in 0..1."""
-    return images.permute(0, 3, 1, 2).float().div_(255)
+    return images.permute(0, 3, 1, 2).to(torch.get_default_dtype()).div_(255)
+
+
+def read_out(readout: nn.Module, features: Tensor) -> Tensor:
+    # Under mixed precision, scores would be coarse enough to tie.
+    with torch.autocast(features.device.type, enabled=False):
+        return readout(features.to(torch.get_default_dtype()))
 
 
 class Classifier(nn.Module):
-    def __init__(self, encoder: Encoder, classes: int) -> None:
+    """`classes` is their number, or a read-out that exists already."""
+
+    def __init__(self, encoder: Encoder, classes: int | nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
+        if isinstance(classes, nn.Module):
+            self.readout: Any = classes
+            return
         self.readout = make_head(encoder.head, encoder.features, classes)
         if isinstance(self.readout, nn.Linear) and encoder.weights_fingerprint:
             # Pretrained features are large, and a short training never unlearns a random start.
@@ -42,12 +55,7 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Scores (n, classes) for float images (n, channels, height, width) in 0..1."""
-        return self.score(self.encoder(images))
-
-    def score(self, features: Tensor) -> Tensor:
-        # bf16 scores are coarse enough to tie.
-        with torch.autocast(features.device.type, enabled=False):
-            return self.readout(features.float())
+        return read_out(self.readout, self.encoder(images))
 
     @torch.no_grad()
     def fit(self, frozen: Tensor, labels: Tensor) -> None:

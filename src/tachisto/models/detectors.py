@@ -1,8 +1,7 @@
 """Detectors of objects in photographs, and detections that were made elsewhere."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +9,13 @@ from torch.nn import functional
 
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
+from tachisto.models.backbones.folding import fold_batch_norm
+from tachisto.models.backbones.network import Weights
+from tachisto.models.backbones.winograd import use_winograd
+from tachisto.models.backbones.zoo import downloading, import_transformers
 from tachisto.models.encoder import tensor_fingerprint
-from tachisto.models.folding import fold_batch_norm
-from tachisto.models.network import Weights
 from tachisto.models.weights import read_state
-from tachisto.models.winograd import use_winograd
-from tachisto.models.zoo import downloading, import_transformers
-from tachisto.settings import AnyPath, Size, checked, height_and_width
+from tachisto.settings import File, Names, Size, Text, checked, height_and_width
 
 # Their builders set BatchNorm's epsilon to 0 for the published weights, and not for a file.
 _TRAINED_WITHOUT_EPSILON = tuple(
@@ -99,10 +98,10 @@ class TorchvisionDetector(PhotoDetector):
     @checked
     def __init__(
         self,
-        name: str = "fasterrcnn_resnet50_fpn",
+        name: Text = "fasterrcnn_resnet50_fpn",
         weights: Weights = "default",
         size: Size | None = None,
-        classes: Sequence[str] | None = None,
+        classes: Names | None = None,
         options: dict[str, Any] | None = None,
     ) -> None:
         import torchvision
@@ -145,7 +144,7 @@ class HuggingFaceDetector(PhotoDetector):
     @checked
     def __init__(
         self,
-        name: str = "facebook/detr-resnet-50",
+        name: Text = "facebook/detr-resnet-50",
         weights: Weights = "default",
         size: Size | None = None,
     ) -> None:
@@ -193,7 +192,7 @@ class Predictions(nn.Module):
     """Detections in COCO's results form. `classes` says what their category numbers mean."""
 
     @checked
-    def __init__(self, path: AnyPath, classes: Sequence[str] | str | None = None) -> None:
+    def __init__(self, path: File, classes: Names | Literal["coco"] | None = None) -> None:
         super().__init__()
         self.path, self.numbering = Path(path).expanduser(), classes
         self.weights_fingerprint = fingerprint(self.path.read_bytes())

@@ -1,8 +1,7 @@
 """What every model is to a task: images in, one feature vector an image out."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -13,7 +12,10 @@ from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.models.weights import SavedReadOut
 from tachisto.settings import Size, height_and_width
 
+Head = Literal["linear", "ridge", "nearest", "nearest_cosine"]
+Channels = Literal[1, 3]
 _AFTER_THE_FROZEN_PART = {
+    "arguments",
     "head",
     "features",
     "layer_names",
@@ -102,11 +104,15 @@ class Encoder(nn.Module):
 class Fitted(nn.Module):
     """A module whose buffers get their shapes from the data, and so from a checkpoint too."""
 
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        for name, buffer in self._buffers.items():
-            if buffer is not None and prefix + name in state_dict:
-                self._buffers[name] = torch.empty_like(state_dict[prefix + name])
-        super()._load_from_state_dict(state_dict, prefix, *rest)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.register_load_state_dict_pre_hook(_take_shapes)
+
+
+def _take_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, buffer in list(module.named_buffers(recurse=False)):
+        if prefix + name in state:
+            setattr(module, name, torch.empty_like(state[prefix + name], device=buffer.device))
 
 
 def tensor_fingerprint(tensors: Iterable[Tensor]) -> str:
@@ -123,9 +129,7 @@ def describe(modules: Iterable[nn.Module], tensors: Iterable[Tensor]) -> str:
         ]
         for module in modules
     ]
-    files = source_files({type(module).__module__ for module in modules}) | set(
-        Path(__file__).parent.glob("*.py")
-    )
+    files = source_files({kind.__module__ for module in modules for kind in type(module).__mro__})
     return fingerprint(settings, source_fingerprint(files), tensor_fingerprint(tensors))
 
 

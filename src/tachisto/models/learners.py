@@ -7,9 +7,11 @@ categories), in which a trial owes nothing to its own feedback or to later ones.
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.nn import functional
@@ -22,6 +24,7 @@ from tachisto.stimuli.draws import uniform
 from tachisto.stimuli.prototypes import draw_dots
 from tachisto.stimuli.shapes import GRID
 
+Sensitivity = Annotated[float, Field(ge=0, le=10)]
 _VALUES_AT_ONCE = 2**25
 
 
@@ -54,7 +57,7 @@ class PrototypeModel(CoordinateModel):
     settings = (1.0,)
 
     @checked
-    def __init__(self, sensitivity: float = 0.3) -> None:
+    def __init__(self, sensitivity: Sensitivity = 0.3) -> None:
         super().__init__()
         self.sensitivity = sensitivity
 
@@ -73,7 +76,7 @@ class ExemplarModel(CoordinateModel):
     settings = (0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5, 2.5)
 
     @checked
-    def __init__(self, sensitivity: float = 0.3) -> None:
+    def __init__(self, sensitivity: Sensitivity = 0.3) -> None:
         super().__init__()
         self.sensitivity = sensitivity
 

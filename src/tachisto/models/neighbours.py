@@ -5,7 +5,7 @@ error can vouch for, float64 decides. Of equally near rows, the first wins.
 """
 
 import math
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from tachisto.settings import check
 
 _GALLERY_VALUES, _QUERY_VALUES, _SCORES = 2**25, 2**23, 2**23
 _SPARE, _GROUP = 4, 32
+Distance = Literal["correlation", "cosine", "euclidean"]
 
 
 class Vectors(Protocol):
@@ -67,7 +68,7 @@ def nearest(
 
     A constant vector is at a correlation distance of 1 from all, as a zero one is by cosine.
     """
-    check("distance", distance)
+    check("distance", distance, Distance)
     space, k = _Space(gallery, distance, torch.device(device)), min(k, len(gallery))
     everyone, kept = np.arange(len(queries)), min(k + _SPARE, len(gallery))
     with torch.autocast(space.device.type, enabled=False):

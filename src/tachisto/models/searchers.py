@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tachisto.models.backbones.small import normalised_convolutions
 from tachisto.models.classifier import Classifier, to_unit_range
 from tachisto.models.detectors import Detector
-from tachisto.models.small import normalised_convolutions
 from tachisto.stimuli.shapes import centred
 
 

@@ -16,6 +16,10 @@ _SOURCES: dict[str, tuple[str, ...]] = {
         *("model._target_", "model.name", "model.weights", "model.path"),
         *("model.options", "model.descriptors"),
     ),
+    "method": (
+        *("data._target_", "model._target_", "task._target_"),
+        *("data.root", "data.group", "data.near_copies"),
+    ),
 }
 # Axes that nobody set. What differs on one was made from other files, and is not compared.
 UNASKED = (*_SOURCES, "code", "revision")
@@ -49,7 +53,10 @@ def find_axes(runs: list[Run]) -> list[str]:
         values = column(key)
         if key in axes or len(set(values)) == 1:
             continue
-        if key in _SOURCES:
+        if key == "code":
+            # Another class has other code, and only a change to the same one is news.
+            related = [column(o) for o in settings if o.endswith("_target_") or o == "study"]
+        elif key in _SOURCES:
             related = [column(other) for other in settings if _names_source(other, key, runs)]
         else:
             related = [column(axis) for axis in axes if _can_explain(axis, key)]
@@ -63,13 +70,15 @@ def find_axes(runs: list[Run]) -> list[str]:
 
 def _can_explain(axis: str, key: str) -> bool:
     if axis == "study":
-        return key in ("code", "revision")
+        return key == "revision"
     return axis.split(".")[0] == key.split(".")[0]
 
 
 def _names_source(setting: str, key: str, runs: list[Run]) -> bool:
     """Another file accounts for other weights, but another input size does not."""
     sources = _SOURCES[key]
+    sources += tuple(p for run in runs for p, of in run.paths.items() if of == key)
+    sources += ("study",) * (key == "method")
     if key == "model.fingerprint" and any(run.knows_only_kept_weights for run in runs):
         sources += ("model.cut", "model.layers")
     return any(setting == source or setting.startswith(f"{source}.") for source in sources)

@@ -77,7 +77,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     """`second` minus `first`. The interval is this comparison's own, whatever others were made."""
 
     metric: str
@@ -89,9 +89,7 @@ class Comparison:
     corrected_p: float | None
 
     @classmethod
-    def of(
-        cls, second: Condition, first: Condition, metric: str, in_first: str = ""
-    ) -> "Comparison":
+    def of(cls, second: Condition, first: Condition, metric: str, in_first: str = "") -> "Contrast":
         """`in_first` is the metric's name in `first`, if it has another there."""
         other = in_first or metric
         paired = list(second.by_seed(metric)) == list(first.by_seed(other))
@@ -113,6 +111,6 @@ class Comparison:
         return "higher" if self.difference.mean > 0 else "lower"
 
 
-def corrected(family: Sequence[Comparison]) -> list[Comparison]:
+def corrected(family: Sequence[Contrast]) -> list[Contrast]:
     found = intervals.holm([one.p for one in family])
     return [replace(one, corrected_p=p) for one, p in zip(family, found, strict=True)]

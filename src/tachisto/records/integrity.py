@@ -69,12 +69,14 @@ def reading(path: Path) -> Iterator[Path]:
         raise damaged(path) from error
 
 
-def require_whole(file: Path, result: Any, finished: bool) -> None:
+def require_whole(file: Path, result: Any, finished: bool, verify: bool) -> None:
     """`result` is what `file` holds. Tables without a checksum are checked when they are scored."""
     try:
         msgspec.convert(result, _Finished if finished else _Result)
     except msgspec.ValidationError:
         raise damaged(file) from None
+    if not verify:
+        return
     known = result.get("files", {})
     tables = (f"{name}.csv" for name in result.get("tables", []))
     for name in {*known, *tables, *(f"{name}.png" for name in result.get("galleries", []))}:

@@ -2,6 +2,8 @@
 
 import functools
 import json
+import pkgutil
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,67 +16,26 @@ from tachisto.analysis.classification import is_unequal
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, read_table, write_table, write_whole
+from tachisto.records.identity import condition_hash, defining_settings, set_key
 from tachisto.records.integrity import damaged, reading, require_whole
+from tachisto.records.migrations import from_format_1
 from tachisto.records.outcome import Gallery, Outcome
 from tachisto.settings import AnyPath
 
-FORMAT = 1
+FORMAT = 2
 RESULT = "result.json"
+# Where its data and weights were last found, if that is not where the config says.
+MOVED = "moved.json"
 CHECKPOINT = Path("checkpoints/model.ckpt")
 RESUME = Path("checkpoints/resume.ckpt")
 _ARRAYS = "arrays.npz"
 FINISHED, FAILED = "finished", "failed"
-
-# These say where a result goes, how it is shown and how cores are shared. They make no condition.
-_PRESENTATION = ("output", "study", "description", "headline", "published", "logger", "threads")
-# The settings that are known only once a run is built.
-DERIVED = (
-    "trainer.accelerator",
-    "trainer.precision",
-    "data.fingerprint",
-    "model.fingerprint",
-    "code",
-)
+_BUILT_IN = re.compile(r"tachisto(\.\w+)+\.(sections|item_means)")
 
 
-def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        nested = isinstance(value, dict) and value
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
-
-
-def without_identifiers(config: dict[str, Any]) -> dict[str, Any]:
-    """For whatever is shown or sent: a response file is often named after its participant."""
-    if not (path := config["data"].get("responses")):
-        return config
-    return config | {"data": config["data"] | {"responses": f"withheld-{fingerprint(path)[:6]}"}}
-
-
-def defining_settings(config: dict[str, Any], provenance: dict[str, Any]) -> dict[str, Any]:
-    """Everything but the seed that can change a run's numbers. Runs that share it are averaged."""
-    config = without_identifiers(config)
-    settings = flatten({key: v for key, v in config.items() if key not in (*_PRESENTATION, "seed")})
-    settings.pop("trainer.enable_progress_bar", None)
-    # JSON tells 5 from 5.0, and a sweep should not.
-    settings = {
-        k: int(v) if isinstance(v, float) and v % 1 == 0 and abs(v) < 1e15 else v
-        for k, v in settings.items()
-    }
-    fingerprints = provenance.get("fingerprints", {})
-    return settings | {
-        "trainer.accelerator": provenance.get("device"),
-        "trainer.precision": provenance.get("precision"),
-        "data.fingerprint": fingerprints.get("data"),
-        "model.fingerprint": fingerprints.get("source") or fingerprints.get("weights"),
-        "code": fingerprints.get("code"),
-    }
-
-
-def condition_file(study: Path, config: dict[str, Any], provenance: dict[str, Any]) -> Path:
-    """Named by the condition's hash. It holds the name that its first run gave the condition."""
-    return study / ".conditions" / fingerprint(defining_settings(config, provenance))
+def built_in(name: str | None) -> Any:
+    """The function that a run names, if it is one of tachisto's own for that purpose."""
+    return pkgutil.resolve_name(name) if name and _BUILT_IN.fullmatch(name) else None
 
 
 @functools.lru_cache(maxsize=8)
@@ -89,7 +50,7 @@ class Run:
     result: dict[str, Any]
 
     @classmethod
-    def load(cls, folder: AnyPath) -> "Run":
+    def load(cls, folder: AnyPath, verify: bool = True) -> "Run":
         folder = Path(folder).expanduser()
         try:
             result = json.loads((folder / RESULT).read_bytes())
@@ -102,8 +63,16 @@ class Run:
         stated = result if isinstance(result, dict) else {}
         if isinstance(stated.get("format"), int) and stated["format"] > FORMAT:
             raise InputError(f"{folder} was written by a newer tachisto. Upgrade to read it.")
-        require_whole(folder / RESULT, result, stated.get("status") == FINISHED)
-        return cls(folder, result)
+        require_whole(folder / RESULT, result, stated.get("status") == FINISHED, verify)
+        run = cls(folder, result)
+        with reading(folder / RESULT):
+            if result["format"] == 1:
+                from_format_1(result, run.table)
+            if (folder / MOVED).exists():
+                for key, path in json.loads((folder / MOVED).read_bytes()).items():
+                    if key in run.paths:
+                        set_key(run.config, key, path)
+        return run
 
     @classmethod
     def store(cls, folder: Path, about: dict[str, Any], outcome: Outcome | Exception) -> "Run":
@@ -164,6 +133,11 @@ class Run:
         return self.result["details"]
 
     @property
+    def paths(self) -> dict[str, str]:
+        """By each key that names a file or folder, the setting that fingerprints its content."""
+        return self.result["provenance"].get("paths", {})
+
+    @property
     def queued(self) -> str:
         """Sorts as the runs were asked for, which side by side is not as they started."""
         return self.result["provenance"].get("queued") or self.result["provenance"]["started"]
@@ -205,7 +179,8 @@ class Run:
     @property
     def group(self) -> str:
         """Its condition's name, as the first of its runs gave it."""
-        named = condition_file(self.folder.parents[1], self.config, self.result["provenance"])
+        name = condition_hash(self.config, self.result["provenance"])
+        named = self.folder.parents[1] / ".conditions" / name
         return named.read_text(encoding="utf-8") if named.exists() else named.name[:6]
 
     def table(self, name: str) -> list[Row]:

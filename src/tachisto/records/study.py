@@ -5,18 +5,20 @@ import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
 from tachisto.analysis.intervals import pairs_to_compare
-from tachisto.errors import InputError, unknown
+from tachisto.errors import InputError, is_disk_full, unknown
 from tachisto.fingerprints import fingerprint
 from tachisto.records.axes import UNASKED, as_text, find_axes, short_text, value_on
-from tachisto.records.conditions import Comparison, Condition, corrected
+from tachisto.records.conditions import Condition, Contrast, corrected
 from tachisto.records.files import Row
-from tachisto.records.run import DERIVED, RESULT, Run
+from tachisto.records.identity import DERIVED
+from tachisto.records.run import RESULT, Run
 from tachisto.settings import AnyPath
 
 if TYPE_CHECKING:
@@ -44,6 +46,17 @@ def _without_outdated_failures(runs: list[Run]) -> list[Run]:
     return kept
 
 
+def differences_in_making(records: list[dict[str, Any]]) -> list[str]:
+    """Of runs' `provenance`: the devices, precisions and libraries that are not the same in all."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for own in records:
+        about = {"device": own.get("device_name"), "precision": own["precision"]}
+        for name, value in (about | own["versions"]).items():
+            if value and value not in found[name]:
+                found[name].append(value)
+    return [f"{name} ({', '.join(map(str, v))})" for name, v in found.items() if len(v) > 1]
+
+
 class Study:
     def __init__(self, folder: Path, runs: list[Run]) -> None:
         self.folder = folder
@@ -52,6 +65,13 @@ class Study:
             for run in runs:
                 made_with = run.result["provenance"]["fingerprints"]
                 run.settings["model.fingerprint"] = made_with.get("weights")
+        # The same content is one condition wherever it lay, and goes by its latest place.
+        places = {(k, r.settings[of]): r.settings[k] for r in runs for k, of in r.paths.items()}
+        self.moved = False
+        for run in runs:
+            for key, content in run.paths.items():
+                self.moved |= run.settings[key] != (place := places[key, run.settings[content]])
+                run.settings[key] = place
         runs = _without_outdated_failures(runs)
         self.latest = runs[-1]
         # A data source can change what a seed gives without changing its fingerprint.
@@ -117,11 +137,11 @@ class Study:
         return asked or list(dict.fromkeys(itertools.chain.from_iterable(lists)))
 
     @functools.cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[Contrast]:
         """Of the headline metrics, between conditions that differ on one axis; corrected as one."""
         return corrected(
             [
-                Comparison.of(second, first, metric)
+                Contrast.of(second, first, metric)
                 for metric in self.headline
                 for first, second in self._pairs([c for c in self.conditions if c.by_seed(metric)])
             ]
@@ -153,7 +173,7 @@ class Study:
 
     def compare(
         self, condition: ConditionName, minus: ConditionName, metric: str | None = None
-    ) -> Comparison:
+    ) -> Contrast:
         """Any two conditions, by default in the first headline metric. One test, so uncorrected."""
         pair = self.condition(condition), self.condition(minus)
         metric = metric or next(iter(self.headline), "")
@@ -161,7 +181,7 @@ class Study:
             if not one.by_seed(metric):
                 known = dict.fromkeys(name for run in one.runs for name in run.metrics)
                 raise unknown(f"metric of {one.label}", metric, known)
-        return Comparison.of(*pair, metric)
+        return Contrast.of(*pair, metric)
 
     @property
     def unfinished(self) -> int:
@@ -259,11 +279,23 @@ def compare_studies(folders: Sequence[AnyPath], into: AnyPath) -> Study:
     return Study(into, runs)
 
 
-def study_lock(study: Path) -> FileLock:
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
     try:
-        (study / "runs").mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise InputError(
-            f"Cannot make {study}: {error.strerror}. Set output= elsewhere."
+            f"Cannot write to {folder}: {error.strerror}. Set output= elsewhere; for a report, "
+            "add --into FOLDER."
         ) from error
-    return FileLock(study / "runs" / ".lock")
+
+
+@contextmanager
+def study_lock(study: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with writing(study):
+            (study / "runs").mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(study / "runs" / ".lock"))
+        yield

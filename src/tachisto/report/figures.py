@@ -178,6 +178,8 @@ def learning_curves(study: Study) -> Plot | None:
     names = list(
         dict.fromkeys(n for runs in tables for rows in runs for n in rows[0] if n != "epoch")
     )
+    if "test/balanced_accuracy" not in study.headline and "val/balanced_accuracy" in names:
+        names.remove("val/balanced_accuracy")
     if not names:
         return None
     figure, axes = panels(len(names), height=2.8, columns=2)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tachisto.analysis.intervals import changes_sides
 from tachisto.records.axes import value_on
-from tachisto.records.conditions import Comparison, Condition
+from tachisto.records.conditions import Condition, Contrast
 from tachisto.records.run import Run
 from tachisto.records.scores import design_of, luck_of
-from tachisto.records.study import Study
+from tachisto.records.study import Study, differences_in_making
 from tachisto.report.text import (
     MISSING,
     MOST_ROWS_UNFOLDED,
@@ -65,6 +65,11 @@ def _summary_notes(study: Study, metrics: list[str]) -> Iterator[str]:
         guess = "is a guess" if any(map(luck_of, lone)) else "is left out"
         yield f"With one seed, the variation between seeds {guess}."
         yield "To measure it, add: -m seed=0,1,2,3,4"
+    differing = differences_in_making(
+        [run.result["provenance"] for c in finished for run in c.runs]
+    )
+    if differing := differing + ["the place of their files"] * study.moved:
+        yield f"The runs differ in {', '.join(differing)}."
     if count := study.unfinished:
         yield f"{count} run(s) have no result.json, and are left out. Their command makes them."
 
@@ -91,7 +96,7 @@ def _what_intervals_cover(condition: Condition, metrics: list[str]) -> Iterator[
             )
 
 
-def _difference_row(study: Study, pair: Comparison) -> list[str]:
+def _difference_row(study: Study, pair: Contrast) -> list[str]:
     first, second = pair.first.values, pair.second.values
     axis = next(axis for axis in study.axes if first[axis] != second[axis])
     p = pair.corrected_p

@@ -1,11 +1,11 @@
 """Writes report.html, one self-contained page, and its figures as SVG and PNG."""
 
 import base64
+import pkgutil
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import jinja2
@@ -13,8 +13,9 @@ import matplotlib
 import yaml
 
 from tachisto.records.files import table_text
+from tachisto.records.identity import without_identifiers
 from tachisto.records.own_files import OwnFiles
-from tachisto.records.run import without_identifiers
+from tachisto.records.run import built_in
 from tachisto.records.study import Study
 from tachisto.report import overview
 from tachisto.report.figures import STYLE, Plot, axis_plot, learning_curves
@@ -22,11 +23,6 @@ from tachisto.report.galleries import gallery_plots
 from tachisto.report.summaries import as_latex, as_markdown
 from tachisto.report.text import Table
 
-# The kinds of run with a module of that name here, whose `sections` adds to the common ones.
-_KINDS = (
-    *("classification", "detection", "search", "retrieval"),
-    *("prototype", "beside_people", "numerosity", "number_comparison"),
-)
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("tachisto.report", ""), autoescape=True)
 
 
@@ -45,8 +41,11 @@ class Report:
     figures: list[SavedFigure]
 
 
-def write_study(study: Study) -> Report:
-    """Everything outside `runs/`, from the stored runs alone."""
+def write_study(study: Study, trusted: Collection[str] | bool = ()) -> Report:
+    """Everything outside `runs/`, from the stored runs alone.
+
+    Sections from outside tachisto are drawn if their function is `trusted`, or if all are.
+    """
     own, summary = OwnFiles(study.folder), overview.summary_table(study, study.headline)
     rows = {
         "results": study.results(),
@@ -62,7 +61,7 @@ def write_study(study: Study) -> Report:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         sections = [
             _drawn(section, study.folder, files) if isinstance(section, Plot) else section
-            for section in _sections(study)
+            for section in _sections(study, trusted)
             if section and (isinstance(section, Plot) or section.rows)
         ]
     own.write(files | {"report.html": _page(study, sections)})
@@ -87,7 +86,7 @@ def _page(study: Study, sections: list[Table | SavedFigure]) -> str:
     )
 
 
-def _sections(study: Study) -> Iterator[Table | Plot | None]:
+def _sections(study: Study, trusted: Collection[str] | bool) -> Iterator[Table | Plot | None]:
     finished = [condition for condition in study.conditions if condition.runs]
     yield from gallery_plots(finished, opening=True)
     yield from overview.fact_tables(finished)
@@ -97,9 +96,16 @@ def _sections(study: Study) -> Iterator[Table | Plot | None]:
         yield from (axis_plot(study, axis, study.headline[:6]) for axis in study.axes)
     yield overview.differences_table(study)
     yield learning_curves(study)
-    for kind in _KINDS:
-        if conditions := [c for c in finished if c.runs[0].result["kind"] == kind]:
-            yield from import_module(f"tachisto.report.{kind}").sections(study, conditions)
+    named = [condition.runs[0].result.get("sections", []) for condition in finished]
+    for name in dict.fromkeys(name for own in named for name in own):
+        allowed = trusted if isinstance(trusted, bool) else name in trusted
+        if draw := built_in(name) or (allowed and pkgutil.resolve_name(name)):
+            yield from draw(
+                study, [c for c, own in zip(finished, named, strict=True) if name in own]
+            )
+        else:
+            note = "That is code from outside tachisto. To let it run, give `report` --trust."
+            yield Table("Sections that are left out", ["drawn by"], [[name]], note)
     yield from gallery_plots(finished, opening=False)
     every_metric = overview.summary_table(study, study.metrics, "Every metric")
     every_metric.folded = True

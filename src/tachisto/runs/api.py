@@ -1,27 +1,40 @@
 """Runs studies from Python."""
 
-from dataclasses import replace
+import copy
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
 
 from tachisto.errors import InputError
 from tachisto.records.run import Run
 from tachisto.records.study import Study
-from tachisto.runs.catalogue import Catalogue
-from tachisto.runs.checks import checked_config
-from tachisto.runs.plan import Job, plan
-from tachisto.runs.process import keeping_freed_memory
-from tachisto.runs.stored import only_run, runs_in
-from tachisto.runs.sweep import Sweep
-from tachisto.runs.trust import require_trusted
+from tachisto.report.wandb.mirror import Mirror
+from tachisto.runs.app import run_app
+from tachisto.runs.job.build import forget_built
+from tachisto.runs.job.config import Job, checked_config
+from tachisto.runs.job.run import run_job
+from tachisto.runs.results import publish, said_of
+from tachisto.runs.stored.find import only_run, runs_in
+from tachisto.runs.stored.trust import require_trusted
 from tachisto.settings import AnyPath
 
 
 def run(*arguments: str, config_dir: str | None = None) -> Study:
     """Takes the command line's KEY=VALUE arguments, with -m implied. Failed runs are marked."""
-    jobs = plan(list(arguments), True, Catalogue(config_dir))
-    if len({job.study_folder for job in jobs}) > 1:
-        raise InputError("That makes several studies. Run them one by one, or set study=NAME.")
-    with keeping_freed_memory():
-        return Sweep(jobs).run()[0]
+    flags = ["-m", *(["--config-dir", str(config_dir)] if config_dir else [])]
+    # The caller's logging stays as it is.
+    flags += ["hydra/job_logging=none", "hydra/hydra_logging=none"]
+    try:
+        finished = run_app([*flags, *arguments], owns_process=False)
+    finally:
+        forget_built()
+    studies = publish(finished)
+    if len(studies) != 1:
+        raise InputError(
+            f"That made {len(studies)} studies, and this returns one. Set study=NAME, or load "
+            "them with load_study."
+        )
+    return studies[0]
 
 
 def rerun(folder: AnyPath, output: AnyPath | None = None, trust: bool = False) -> tuple[Run, Run]:
@@ -29,16 +42,18 @@ def rerun(folder: AnyPath, output: AnyPath | None = None, trust: bool = False) -
     stored = only_run(runs_in(folder))
     require_trusted(stored, stored.config, trust)
     above = stored.folder.resolve().parents
-    output = output or (above[2] if above[0].name == "runs" else "outputs")
-    name = f"{stored.config['study'][:90]}-rerun"
-    command = (stored.result["command"][part] for part in ("choices", "overrides", "swept"))
-    job = Job(stored.config | {"output": str(output), "study": name}, *command)
-    job = replace(job, config=checked_config(job.config))
+    output = Path(output or (above[2] if above[0].name == "runs" else "outputs")).expanduser()
+    name = first = f"{stored.config['study'][:90]}-rerun"
     # A rerun that found its own earlier result would check nothing.
     attempt = 1
-    while any(job.study_folder.glob("runs/*/result.json")):
-        attempt += 1
-        job = replace(job, config=job.config | {"study": f"{name}-{attempt}"})
-    with keeping_freed_memory():
-        (sweep := Sweep([job])).run()
-    return stored, sweep.runs[0]
+    while any((output / name).glob("runs/*/result.json")):
+        name = f"{first}-{(attempt := attempt + 1)}"
+    config = copy.deepcopy(stored.config) | {"output": str(output), "study": name}
+    checked_config(config, Path.cwd())
+    command = (stored.result["command"][part] for part in ("choices", "overrides", "swept"))
+    job = Job(config, *command, queued=f"{datetime.now(UTC).isoformat()} 0")  # type: ignore[misc]
+    done = run_job(job, Mirror.of(config), strict=True)
+    assert done is not None
+    print(*said_of(done), sep="\n", file=sys.stderr)
+    publish([done])
+    return stored, done.run

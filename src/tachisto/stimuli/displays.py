@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from tachisto.errors import InputError
 from tachisto.stimuli import dots
@@ -13,6 +15,7 @@ from tachisto.stimuli.placement import Rows, fill_slots
 from tachisto.stimuli.shapes import draw_shapes, extents
 
 WIDTH, HEIGHT = 640, 480
+ShapeCount = Annotated[int, Field(ge=1, le=100)]
 DISTRACTOR = -1
 MAX_SHAPES_APART = 12
 

@@ -4,14 +4,27 @@ import functools
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
 
-from tachisto.settings import check
+from tachisto.settings import DIFFERENT, check, such_that
 from tachisto.stimuli.draws import uniform
 from tachisto.stimuli.shapes import FILLS
 
+LEVELS = (0, 1, 2, 3, 4, 5, 6, 7.7, 8.6, 9.7)
+Level = Annotated[
+    float | str,
+    such_that(
+        lambda level: str(level).strip().removesuffix(".0") in map(str, LEVELS),
+        "one of " + ", ".join(map(str, LEVELS)),
+    ),
+]
+# Each number stands for one prototype.
+Category = Annotated[int, Field(ge=0, lt=2**63)]
+Categories = Annotated[Sequence[Category], Field(min_length=2), DIFFERENT]
 POINTS = 9
 PROTOTYPE_LOW, PROTOTYPE_HIGH = 10, 40
 
@@ -60,7 +73,7 @@ def _cumulative_probabilities(level: float) -> NDArray[np.float64]:
 
 def distort(points: ArrayLike, level: float | str, draws: NDArray[np.float64]) -> NDArray[np.int16]:
     """Move each of `points` (..., 2) by the level's rule, using one draw in [0, 1) a point."""
-    check("distortion", level)
+    check("distortion", level, Level)
     if float(level) == _RANDOM_LEVEL:
         return (10 + np.stack(np.divmod((draws * 900).astype(int), 30), axis=-1)).astype(np.int16)
     cells = np.searchsorted(_cumulative_probabilities(float(level)), draws, side="right")

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tachisto.settings import NAMED_LEVELS, PATTERN_TYPES, TRAINING
 from tachisto.stimuli.dots import POINTS, distort, prototype
 from tachisto.stimuli.draws import permutation, subseed, uniform
 from tachisto.stimuli.shapes import GRID
+
+# As Hu and Nosofsky (2024) name them.
+NAMED_LEVELS = {"low": 4, "medium": 6, "high": 7.7}
+# The kinds of test trial; a training trial's kind is TRAINING.
+PATTERN_TYPES, TRAINING = ("old", "prototype", *NAMED_LEVELS), -1
 
 _OLD, _PROTOTYPE = 0, 1
 

@@ -1,6 +1,7 @@
 """Draws nine-point patterns as filled polygons (Smith et al. 2005) or as bare dots."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from tachisto.settings import check
 CELL = 3
 GRID = 50
 SIDE = GRID * CELL
+Style = Literal["polygon", "dots"]
 
 
 def _fills() -> dict[str, NDArray[np.uint8]]:
@@ -51,7 +53,7 @@ def draw_shapes(
     points: NDArray[np.int16], fills: NDArray[np.uint8], style: str = "polygon"
 ) -> NDArray[np.uint8]:
     """Patterns (n, 9, 2) as images (n, 150, 150), light on black."""
-    check("style", style)
+    check("style", style, Style)
     images = np.zeros((len(points), SIDE, SIDE), dtype=np.uint8)
     if style == "dots":
         cells = images.reshape(len(points), GRID, CELL, GRID, CELL)

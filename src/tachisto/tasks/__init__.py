@@ -1,20 +1,7 @@
-"""LightningModules. Stored configs use the names exported here."""
+"""The LightningModules that paradigms share. Stored configs use the names exported here."""
 
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__,
-    submod_attrs={
-        "base": ["Task"],
-        "classification": ["Classification"],
-        "detection": ["Detection"],
-        "retrieval": ["Retrieval"],
-        "prototype_learning": ["PrototypeLearning"],
-        "replay": ["Replay"],
-        "lab_number": ["NumberBesidePeople"],
-        "lab_search": ["SearchBesidePeople"],
-        "search": ["Search"],
-        "number_comparison": ["NumberComparison"],
-        "numerosity": ["Numerosity"],
-    },
+    __name__, submod_attrs={"base": ["Task"], "classification": ["Classification"]}
 )

@@ -21,7 +21,8 @@ class ForgetInitialStatistics(Callback):
         self._fresh |= {
             name: module.momentum
             for name, module in task.named_modules()
-            if isinstance(module, nn.modules.batchnorm._BatchNorm)
+            if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.SyncBatchNorm)
+            and module.training
             and module.momentum
             and module.running_var is not None
             and bool((module.running_var == 1).all())

@@ -12,7 +12,7 @@ from tachisto.analysis.calibration import confidence, fit_temperature
 from tachisto.analysis.classification import ITEM_TABLES, item_metrics, margins
 from tachisto.data.labelled import LabelledImages
 from tachisto.models.classifier import Classifier
-from tachisto.records.files import Row, rows_of
+from tachisto.records.files import rows_of
 from tachisto.records.outcome import Gallery, Outcome
 from tachisto.stimuli.draws import permutation
 
@@ -22,7 +22,6 @@ _PICTURES = 16
 def summarise(
     data: LabelledImages,
     scores: dict[str, torch.Tensor],
-    curves: list[Row],
     model: Classifier,
     nearer: NDArray[np.float64] | None = None,
 ) -> Outcome:
@@ -40,8 +39,6 @@ def summarise(
         columns["test"]["other_class_nearer"] = [v if v == v else None for v in nearer.tolist()]
     columns["test"] |= {factor: levels.tolist() for factor, levels in test.factors.items()}
     tables = {ITEM_TABLES[name]: rows_of(own) for name, own in columns.items()}
-    if curves:
-        tables["curves"] = curves
     if data.private:
         tables["split"] = [
             {"name": name, "label": data.classes[label], "split": split_name}
@@ -104,14 +101,6 @@ def pool_folds(folds: list[Outcome]) -> Outcome:
         ]
         for name in first.tables
     }
-    if "curves" in tables:
-        tables["curves"] = [
-            {
-                column: float(np.mean([row.get(column, value) for row in rows]))
-                for column, value in rows[0].items()
-            }
-            for rows in zip(*(own.tables["curves"] for own in folds), strict=False)
-        ]
     tested = np.sum([own.details["counts"]["test"] for own in folds], axis=0).tolist()
     details = first.details | {"counts": first.details["counts"] | {"test": tested}}
     notes = [
@@ -141,7 +130,7 @@ def _components(model: Classifier) -> dict[str, Gallery]:
     components = model.encoder.components()
     if components is None:
         return {}
-    leading = components[:8].cpu()
+    leading = components[:8].float().cpu()
     scaled = leading / leading.abs().amax(dim=(1, 2, 3), keepdim=True)
     images = (127.5 + 127.5 * scaled).round().byte().permute(0, 2, 3, 1).numpy()
     captions = [f"axis {number}" for number in range(1, len(images) + 1)]

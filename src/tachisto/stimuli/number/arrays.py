@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 Floats = NDArray[np.float64]
 
@@ -20,6 +21,8 @@ CIRCLE, RECTANGLE, ELLIPSE, TRIANGLE = range(4)
 ELLIPSE_WIDTH = 0.6
 # Corners of the polygons, as angles on the circle of the item's radius.
 CORNERS = {RECTANGLE: np.radians([35, 145, 215, 325]), TRIANGLE: np.radians([0, 120, 240])}
+MAX_ARRAYS = 500_000
+ArrayCount = Annotated[int, Field(ge=1, le=MAX_ARRAYS)]
 
 
 @dataclass(frozen=True)

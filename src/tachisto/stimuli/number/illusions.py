@@ -9,6 +9,7 @@ from tachisto.stimuli.number.arrays import (
     LINE_WIDTH,
     MOST_ITEMS,
     MOST_LINES,
+    ArrayCount,
     Arrays,
     Floats,
     direction,
@@ -37,7 +38,7 @@ def connected_arrays(
     """
     if links not in range(MOST_LINES + 1):
         raise InputError(f"{CONNECTED_DOTS} dots take 0 to {MOST_LINES} links, not {links}.")
-    check("repeats", count)
+    check("count", count, ArrayCount)
     draws = Draws(seed, "connected", np.arange(count))
     along = direction(draws.between("angles", 0, np.pi, MOST_LINES))
     showing = along * draws.between("lengths", *_LINK_LENGTHS, MOST_LINES)[..., None] / 2
@@ -57,7 +58,7 @@ def paired_arrays(number: int, count: int, seed: int = 0, radius: float = 7) -> 
     """`number` dots in pairs that almost touch, each pair well apart from the others."""
     if number not in range(2, MOST_ITEMS + 1, 2):
         raise InputError(f"Pairs need an even number of dots from 2 to {MOST_ITEMS}, not {number}.")
-    check("repeats", count)
+    check("count", count, ArrayCount)
     draws = Draws(seed, f"paired {number}", np.arange(count))
     halves = direction(draws.between("angles", 0, np.pi, number // 2)) * (radius + GAP / 2)
     widths = np.full(halves.shape[:2], float(radius))

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from scipy import special
 
 from tachisto.errors import InputError, unknown
-from tachisto.settings import check
-from tachisto.stimuli.number.arrays import MOST_ITEMS, Arrays, Floats, direction, radii_of
+from tachisto.settings import DIFFERENT, check
+from tachisto.stimuli.number.arrays import (
+    MOST_ITEMS,
+    ArrayCount,
+    Arrays,
+    Floats,
+    direction,
+    radii_of,
+)
 from tachisto.stimuli.number.cues import mean_of_known, pair_distances
 from tachisto.stimuli.number.scatter import Draws, scatter, spread_to_hull
 from tachisto.stimuli.placement import Rows
@@ -38,21 +46,31 @@ _DEWIND_DESIGNS = {
 }
 
 
+Radius = Annotated[float, Field(ge=1.5, le=100)]
+Extent = Annotated[float, Field(ge=1, le=50_000)]
+DotNumbers = Annotated[
+    Sequence[Annotated[int, Field(ge=1, le=MOST_ITEMS)]],
+    Field(min_length=1, description="different numbers from 1 to 30"),
+    DIFFERENT,
+]
+Dots = Literal["mixed", "equal"]
+
+
 @dataclass(frozen=True)
 class Controls:
     """The values at which the seven sets hold their cues, in pixels."""
 
-    radius: float = 7
-    total_area: float = 1200
-    total_circumference: float = 400
-    hull_area: float = 12_000
-    area_per_item: float = 800
+    radius: Radius = 7
+    total_area: Extent = 1200
+    total_circumference: Extent = 400
+    hull_area: Extent = 12_000
+    area_per_item: Extent = 800
     # Of the items in the density and hull sets.
-    spaced_radius: float = 5
+    spaced_radius: Radius = 5
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            check(name, value)
+        for name, kind in Controls.__annotations__.items():
+            check(name, getattr(self, name), kind)
 
 
 def _plain(draws: Draws, numbers: Numbers, radius: float | Floats) -> Arrays:
@@ -172,8 +190,8 @@ def sample_arrays(
     """`repeats` rounds through `numbers`. An array depends on its set, number, round and seed."""
     if name not in SETS:
         raise unknown("stimulus set", name, SETS)
-    check("numbers", numbers, owner="sample_arrays")
-    check("repeats", repeats)
+    check("numbers", numbers, DotNumbers)
+    check("repeats", repeats, ArrayCount)
     each = np.tile(numbers, repeats)
     ids = np.arange(repeats).repeat(len(numbers)) * (MOST_ITEMS + 1) + each
     return SETS[name](Draws(seed, f"{stream} {name}", ids), each, controls or Controls())
@@ -188,8 +206,8 @@ def dewind_arrays(
     field area × field area per item. Both span a factor of four, evenly on a log scale. `dots` is
     "equal" for 7 to 28 dots of one size, or "mixed" for 20 to 51 of several sizes.
     """
-    check("repeats", count)
-    check("dots", dots)
+    check("count", count, ArrayCount)
+    check("dots", dots, Dots)
     design, draws = _DEWIND_DESIGNS[dots], Draws(seed, f"{stream} dewind", np.arange(count))
     number, size, spacing = draws("design", 3).T
     numbers = np.rint(design.fewest * (design.most / design.fewest) ** number).astype(np.int64)

@@ -1,0 +1,2 @@
+_target_: circle.Points
+per_class: 500

@@ -1,0 +1,2 @@
+_target_: circle.Perceptron
+width: 8

@@ -1,1 +1,0 @@
-"""Tokens, scores, consensus and search of captions."""

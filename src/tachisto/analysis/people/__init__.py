@@ -1,1 +1,0 @@
-"""People and observers on the same trials, through the same fits."""

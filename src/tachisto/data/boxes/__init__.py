@@ -1,1 +1,0 @@
-"""Images with boxes: the readers of each format, and the data sources."""

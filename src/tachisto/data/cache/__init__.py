@@ -1,0 +1,1 @@
+"""Keeps decoded images and frozen features on disk."""

@@ -1,0 +1,39 @@
+"""An array on disk whose rows are read on demand."""
+
+import math
+import weakref
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+
+class RowFile:
+    """Unlike a memory map, it leaves nothing in the process's memory.
+
+    The file is held open, so its rows stay as they are if another process replaces or removes it.
+    """
+
+    def __init__(self, path: Path, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
+        self.dtype, self.shape = np.dtype(dtype), shape
+        self._row_bytes = self.dtype.itemsize * math.prod(shape[1:])
+        self._file, self._lock = path.open("rb", buffering=0), Lock()
+        weakref.finalize(self, self._file.close)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowFile, (Path(self._file.name), self.dtype, self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: ArrayLike) -> NDArray[Any]:
+        rows = np.asarray(rows)
+        values = np.empty((rows.size, *self.shape[1:]), self.dtype)
+        with self._lock:
+            for row, out in zip(rows.ravel().tolist(), values, strict=True):
+                self._file.seek(row * self._row_bytes)
+                if self._file.readinto(out) != self._row_bytes:
+                    raise IndexError(f"{self._file.name} has no row {row}.")
+        return values.reshape(*rows.shape, *self.shape[1:])

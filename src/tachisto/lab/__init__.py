@@ -1,0 +1,1 @@
+"""People: trial lists, response files, and their results beside an observer's."""

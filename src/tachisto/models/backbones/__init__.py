@@ -1,0 +1,1 @@
+"""Any torch network, cut and frozen."""

@@ -1,0 +1,1 @@
+"""Descriptors that have no trained weights."""

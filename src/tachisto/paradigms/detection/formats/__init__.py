@@ -1,0 +1,1 @@
+"""Reads files of true boxes and of detections."""

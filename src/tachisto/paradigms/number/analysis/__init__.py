@@ -1,0 +1,1 @@
+"""Responses and choices in, fits out."""

@@ -1,0 +1,1 @@
+"""Mirrors runs and studies to W&B."""

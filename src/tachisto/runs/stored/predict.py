@@ -1,0 +1,110 @@
+"""Classifies new images with a saved run."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tachisto.analysis.calibration import confidence
+from tachisto.data.files.images import ImageFormat, decode, is_image, unreadable, visible_files
+from tachisto.errors import InputError
+from tachisto.models.classifier import Classifier, to_unit_range
+from tachisto.models.weights import read_state
+from tachisto.records.run import CHECKPOINT
+from tachisto.runs.job.build import build
+from tachisto.runs.stored.find import only_run, runs_in
+from tachisto.runs.stored.trust import require_trusted
+from tachisto.settings import AnyPath, threads
+
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: Path
+    label: str
+    # That the label is right, for images like the validation images; None if there were none.
+    probability: float | None
+
+
+@dataclass(frozen=True)
+class SavedClassifier:
+    module: Classifier
+    classes: list[str]
+    image_format: ImageFormat
+    temperature: float | None
+    # What to know of its probabilities, if they are not calibrated ones.
+    caveat: str = ""
+
+    def predict(self, images: AnyPath | Iterable[AnyPath]) -> list[Prediction]:
+        """One prediction for each file, and for each image below each folder."""
+        files = _find([images] if isinstance(images, str | PathLike) else images)
+        device = next(iter(self.module.readout.state_dict().values())).device
+        predictions, faults = list[Prediction](), []
+        with ThreadPoolExecutor(threads()) as pool, torch.inference_mode():
+            for start in range(0, len(files), _BATCH):
+                batch = files[start : start + _BATCH]
+                decoded = list(pool.map(self._decode, batch))
+                faults += [item for item in decoded if isinstance(item, str)]
+                if faults:
+                    continue
+                scores = self.module(to_unit_range(torch.from_numpy(np.stack(decoded)).to(device)))
+                shares = [None] * len(batch)
+                if self.temperature:
+                    shares = confidence(scores.cpu().numpy(), self.temperature).round(6).tolist()
+                labels = (self.classes[label] for label in scores.argmax(dim=1).tolist())
+                predictions += map(Prediction, batch, labels, shares)
+        if faults:
+            raise unreadable(faults)
+        return predictions
+
+    def _decode(self, file: Path) -> np.ndarray | str:
+        try:
+            return decode(file, self.image_format)
+        except InputError as fault:
+            return str(fault)
+
+
+def _find(places: Iterable[AnyPath]) -> list[Path]:
+    files = []
+    for place in (Path(place).expanduser() for place in places):
+        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
+        if not found:
+            raise InputError(f"{place} holds no images.")
+        files += found
+    return files
+
+
+def load_classifier(folder: AnyPath, trust: bool = False) -> SavedClassifier:
+    """From a run's folder, or a study's if it holds one run. Needs neither data nor hub weights."""
+    run = only_run(runs_in(folder))
+    if run.result.get("kind") != "classification":
+        raise InputError(f"{run.folder} holds no classifier. Name a finished classification run.")
+    require_trusted(run, model := run.config["model"], trust)
+    with torch.random.fork_rng(devices=[]):
+        untrained = model | ({"weights": "random"} if "weights" in model else {})
+        module = Classifier(build(untrained), len(run.details["classes"]))
+    try:
+        module.load_state_dict(read_state(run.folder / CHECKPOINT))
+    except (InputError, RuntimeError) as error:
+        raise InputError(
+            f"The weights in {run.folder / CHECKPOINT.parent} are missing, cut off or for another "
+            "network. Put them back, or delete that run's folder and give its command again."
+        ) from error
+    temperature, caveat = run.details.get("temperature"), ""
+    if "temperature" not in run.details:
+        temperature = 1 if module.learns_by_gradient else None
+        caveat = (
+            "This run has no calibration. Train it again for probabilities that can be trusted."
+        )
+    elif temperature is None:
+        caveat = (
+            "Probabilities need validation images, and this run had none. Train with "
+            "data.val_per_class above 0, and if images come in groups, with three or more a class."
+        )
+    image_format = ImageFormat(**run.details["image_format"])
+    return SavedClassifier(module.eval(), run.details["classes"], image_format, temperature, caveat)

@@ -1,0 +1,177 @@
+"""The commands beside running a study. Each imports what it needs only when it is called."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tachisto.records.files import table_text
+
+
+def _add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust", action="store_true", help="let the run call code from outside tachisto"
+    )
+
+
+def _predict(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Classify new images with a saved run; prints CSV."
+    )
+    parser.add_argument("run", help="a run's folder, or a study's if it holds one run")
+    parser.add_argument("images", nargs="+", help="image files, or folders to search for them")
+    _add_trust(parser)
+    flags = parser.parse_args(arguments)
+    from tachisto.runs.stored.predict import load_classifier
+
+    classifier = load_classifier(flags.run, flags.trust)
+    predictions = classifier.predict(flags.images)
+    if classifier.caveat:
+        print(f"Note: {classifier.caveat}", file=sys.stderr)
+    sys.stdout.write(table_text(vars(prediction) for prediction in predictions))
+    return 0
+
+
+def _query(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Search a retrieval run's images by image or by sentence; prints CSV."
+    )
+    parser.add_argument("run", help="a run's folder, or a study's for its chosen method")
+    wanted = parser.add_mutually_exclusive_group(required=True)
+    wanted.add_argument("--image", help="an image file")
+    wanted.add_argument("--text", help="a sentence")
+    parser.add_argument("--top", type=int, default=5, help="how many images (default: 5)")
+    _add_trust(parser)
+    flags = parser.parse_args(arguments)
+    from tachisto.runs.stored.query import load_retriever
+
+    retriever = load_retriever(flags.run, flags.trust)
+    if flags.image is not None:
+        measure, hits = "distance", retriever.by_image(flags.image, flags.top)
+    else:
+        measure, hits = "score", retriever.by_text(flags.text, flags.top)
+    if not hits:
+        print("No caption shares a word with that sentence.", file=sys.stderr)
+        return 1
+    rows = ({"image": h.image, measure: round(h.value, 6), "caption": h.captions[0]} for h in hits)
+    sys.stdout.write(table_text(rows))
+    return 0
+
+
+def _export(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Write trials for people: PNG files and PsychoPy conditions files."
+    )
+    parser.add_argument("design", help="categories, search, comparison, connectedness or grouping")
+    parser.add_argument("folder", help="a new folder")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=3, help="scales the trials (default: 3)")
+    flags = parser.parse_args(arguments)
+    from tachisto.lab.export import export_trials
+
+    export = export_trials(flags.design, flags.folder, flags.seed, flags.repeats)
+    root = shlex.quote(f"data.root={export.folder}")
+    print(
+        f"Wrote {len(export.lists)} lists of {len(export.lists[0])} trials to {export.folder}. "
+        "Give participants the lists in turn, and keep trial_id in their data. Then:\n"
+        f"  {program.removesuffix(' export')} +experiment={export.experiment} {root} "
+        "data.responses=FILE_OR_FOLDER"
+    )
+    return 0
+
+
+def _report(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Rebuild a study's tables and report, or compare several studies."
+    )
+    parser.add_argument("studies", nargs="+", help="study folders")
+    parser.add_argument(
+        "--into", help="a comparison's folder (default: comparison, beside the first)"
+    )
+    _add_trust(parser)
+    flags = parser.parse_args(arguments)
+    from tachisto.records.study import compare_studies, load_study, study_lock
+    from tachisto.report.overview import summary_text
+    from tachisto.report.page import write_study
+
+    if len(flags.studies) == 1 and not flags.into:
+        study = load_study(flags.studies[0])
+    else:
+        beside = Path(flags.studies[0]).expanduser().resolve().with_name("comparison")
+        study = compare_studies(flags.studies, flags.into or beside)
+    with study_lock(study.folder):
+        report = write_study(study, trusted=True if flags.trust else ())
+    print(f"{summary_text(study)}\n\nReport: {report.path}")
+    return 0
+
+
+def _rerun(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Run a stored run again, into <study>-rerun, and compare the two."
+    )
+    parser.add_argument("run", help="a run's folder")
+    parser.add_argument("--output", help="where the new study goes (default: beside the old)")
+    _add_trust(parser)
+    flags = parser.parse_args(arguments)
+    from tachisto.records.study import differences_in_making
+    from tachisto.runs.api import rerun
+
+    old, new = rerun(flags.run, flags.output, flags.trust)
+    if old.finished and new.finished:
+        changed = [
+            name
+            for name in old.metrics | new.metrics
+            if old.metrics.get(name) != new.metrics.get(name)
+        ]
+        for name in changed:
+            print(f"{name}: {old.metrics.get(name)} then, {new.metrics.get(name)} now")
+        causes = [key for key, value in old.settings.items() if new.settings.get(key) != value]
+        made = (run.result["provenance"] for run in (old, new))
+        causes += differences_in_making(list(made))
+        print(f"{len(changed)} metric(s) differ." if changed else "Every metric is the same.")
+        if causes:
+            print(f"Changed since then: {', '.join(causes)}.")
+    return 0 if new.finished else 1
+
+
+def _dashboard(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        program, description="Send what W&B lacks of a study, and build its workspace."
+    )
+    parser.add_argument("study", help="a study's folder")
+    parser.add_argument("--entity", help="default: the study's, or else your own")
+    parser.add_argument("--project", help="default: the study's")
+    _add_trust(parser)
+    flags = parser.parse_args(arguments)
+    from tachisto.records.study import load_study, study_lock
+    from tachisto.report.page import write_study
+    from tachisto.report.wandb.workspace import publish
+
+    study = load_study(flags.study)
+    with study_lock(study.folder):
+        figures = write_study(study, trusted=True if flags.trust else ()).figures
+    print(f"Workspace: {publish(study, figures, flags.entity, flags.project)}")
+    return 0
+
+
+def _cache(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(program, description="Show the cache, or clear it.")
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    flags = parser.parse_args(arguments)
+    from tachisto.data.cache.entries import KINDS, cache_entries, cache_limit, cache_root
+
+    if flags.action == "clear" and not all([entry.remove() for entry in cache_entries()]):  # noqa: C419
+        print("Entries that another command is writing are kept.")
+    entries = cache_entries()
+    print(f"{cache_root()}: {sum(e.size for e in entries) / 1e9:.2f} of {cache_limit() / 1e9:g} GB")
+    for kind in KINDS:
+        sizes = [entry.size for entry in entries if entry.folder.parent.name == kind]
+        print(f"  {kind:<11}{len(sizes):>5} entries{sum(sizes) / 1e6:>11,.1f} MB")
+    return 0
+
+
+SUBCOMMANDS: dict[str, Callable[[str, list[str]], int]] = {
+    run.__name__.removeprefix("_"): run
+    for run in (_predict, _query, _export, _report, _rerun, _dashboard, _cache)
+}

@@ -1,0 +1,2 @@
+_target_: plain_lightning.Linear
+lr: 0.1
