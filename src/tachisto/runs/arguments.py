@@ -4,10 +4,12 @@ import itertools
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
 from tachisto.errors import InputError
 from tachisto.runs.catalogue import Catalogue
@@ -23,6 +25,11 @@ _TEXT_KEYS = (
 )
 _CONFIG_DIR = ("-cd", "--config-dir")
 _WITH_A_PATH = (*_CONFIG_DIR, "-cp", "--config-path", "--experimental-rerun")
+
+
+def as_written(node: Any) -> Any:
+    """A part of Hydra's config, with its interpolations left as text."""
+    return OmegaConf.to_container(node) if node else {}
 
 
 def parse(overrides: Iterable[str]) -> list[Override]:

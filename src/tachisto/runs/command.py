@@ -28,7 +28,7 @@ from tachisto.records.own_files import OwnFiles
 from tachisto.records.run import Run
 from tachisto.records.study import writing
 from tachisto.report.wandb.mirror import Mirror, in_a_sweep_agent
-from tachisto.runs.arguments import parse
+from tachisto.runs.arguments import as_written, parse
 from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.job.config import Job, check_output
 from tachisto.runs.job.folders import Done, record_loss
@@ -92,7 +92,7 @@ class Command:
         hydra, multirun = config.hydra, config.hydra.mode == RunMode.MULTIRUN
         if multirun:
             self._count_jobs(config)
-        keys = {override.key_or_group for override in parse(hydra.overrides.task)}
+        keys = {override.key_or_group for override in parse(as_written(hydra.overrides.task))}
         is_default = hydra.job.config_name == "config" and "experiment" not in hydra.runtime.choices
         if is_default and not keys & {"data", "data._target_"}:
             names = ", ".join(self.catalogue.groups["experiment"])
@@ -113,8 +113,9 @@ class Command:
 
     def _count_jobs(self, config: DictConfig) -> None:
         sweeper = config.hydra.sweeper
-        given = [f"{key}={values}" for key, values in (sweeper.get("params") or {}).items()]
-        overrides = {one.key_or_group: one for one in parse([*given, *config.hydra.overrides.task])}
+        given = [f"{key}={values}" for key, values in as_written(sweeper.get("params")).items()]
+        given += as_written(config.hydra.overrides.task)
+        overrides = {one.key_or_group: one for one in parse(given)}
         axes = {key: one for key, one in overrides.items() if one.is_sweep_override()}
         if "n_trials" in sweeper:
             self.swept, self.total = list(axes), sweeper.n_trials

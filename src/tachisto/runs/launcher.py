@@ -14,6 +14,7 @@ from hydra.types import HydraContext, TaskFunction
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from omegaconf import DictConfig, open_dict, read_write
 
+from tachisto.runs.arguments import as_written
 from tachisto.runs.command import Command, with_hydra
 from tachisto.runs.job.config import Job
 from tachisto.runs.process import end_with, load_libraries
@@ -77,7 +78,8 @@ class Batches:
             for seed in seeds:
                 earlier, config.seed = f"seed={config.seed}", int(seed)
                 config.hydra.overrides.task = list(overrides)
-                job.override_dirname = job.override_dirname.replace(earlier, f"seed={seed}")
+                name = as_written(job)["override_dirname"]
+                job.override_dirname = name.replace(earlier, f"seed={seed}")
         return config
 
     def _first_jobs(self, batch: Sequence[Sequence[str]]) -> list[Job]:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from tachisto.errors import InputError, unknown
 from tachisto.records.identity import DATA_PATHS, flatten, set_key
-from tachisto.runs.arguments import PATH_KEYS, parse
+from tachisto.runs.arguments import PATH_KEYS, as_written, parse
 from tachisto.runs.catalogue import Catalogue
 from tachisto.settings import Seed, Text, check, such_that
 
@@ -80,8 +80,8 @@ class Job:
             for resolve in (False, True)
         )
         require_known_keys(raw)
-        typed = [override.key_or_group for override in parse(hydra.overrides.task)]
-        options = cast(dict[str, Any], OmegaConf.to_container(hydra.runtime.choices))
+        typed = [override.key_or_group for override in parse(as_written(hydra.overrides.task))]
+        options = as_written(hydra.runtime.choices)
         choices = {
             group: option
             for group, option in options.items()
