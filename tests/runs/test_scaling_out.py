@@ -58,6 +58,7 @@ def test_a_job_that_is_killed_costs_no_other(tmp_path, way):
         check=False,
     )
     assert done.returncode == 1 and "its process was lost" in done.stderr
+    assert "no result.json" not in done.stdout
     with (tmp_path / "dots/results.csv").open() as table:
         assert [row["status"] for row in csv.DictReader(table)] == [
             "failed",

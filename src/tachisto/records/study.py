@@ -186,7 +186,10 @@ class Study:
     @property
     def unfinished(self) -> int:
         """Runs' folders without a result: still running, interrupted, or short of that file."""
-        return sum(not (own / RESULT).exists() for own in self.folder.glob("runs/*seed-*/"))
+        # A killed job has left such a folder, and is marked as failed in another.
+        marked = {run.folder.name.rpartition("-")[0] for run in self.runs if not run.finished}
+        bare = (own for own in self.folder.glob("runs/*seed-*/") if not (own / RESULT).exists())
+        return sum(own.name.rpartition("-")[0] not in marked for own in bare)
 
     def results(self) -> list[Row]:
         """A row for each run."""
