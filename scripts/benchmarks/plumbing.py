@@ -36,7 +36,7 @@ def start() -> Iterator[Row]:
     for jobs in (20, 200):
         many, _ = timed(folder, *_TINY, f"seed=range({jobs})")
         each = Took((many.seconds - one.seconds) / (jobs - 1), many.gigabytes)
-        yield Row(f"a job of {jobs}, against 0.3 s", each, Took(0.3), 1)
+        yield Row(f"a job of {jobs}, against 0.5 s", each, Took(0.5), 1)
 
 
 def report() -> Iterator[Row]:

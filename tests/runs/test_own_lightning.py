@@ -2,9 +2,10 @@
 
 import pytest
 import torch
+from lightning.pytorch.callbacks import BaseFinetuning
 
 import tachisto
-from helpers import ROOT, TINY_DOTS, same_weights, weights
+from helpers import ROOT, TINY_DOTS, TINY_FOLDER, same_weights, weights
 from plain_lightning import Linear
 from tachisto.report import Table
 from tachisto.tasks import Classification
@@ -126,3 +127,95 @@ def test_a_task_from_outside_adds_sections_that_a_later_report_needs_trust_for(c
         page = (study / "report.html").read_text(encoding="utf-8")
         assert ("How bright" in page, "--trust" in page) == (shown, not shown)
         assert "Confusion matrix" in page
+
+
+def interrupt_once(monkeypatch, epoch):
+    left = [epoch]
+
+    def begin(self):
+        if self.current_epoch in left:
+            left.clear()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Classification, "on_train_epoch_start", begin)
+
+
+PLATEAU = "{_target_:torch.optim.lr_scheduler.ReduceLROnPlateau,_partial_:true,patience:0}"
+# The worst loss is an early one, so it must be remembered across the interruption.
+WORST = "callbacks=best_checkpoint", "callbacks.best_checkpoint.monitor=val/loss"
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        (f"task.schedule={PLATEAU}", "data.distortion=9.7"),
+        (*WORST, "+callbacks.best_checkpoint.dirpath=${hydra:runtime.output_dir}/kept"),
+    ],
+    ids=["plateau", "best"],
+)
+def test_a_schedule_and_a_best_checkpoint_survive_an_interruption(command, monkeypatch, recipe):
+    recipe = *TINY_DOTS, *recipe, "trainer.max_epochs=6"
+    unbroken = command(*recipe, output="unbroken")
+    for epoch in (2, 3, 4):
+        interrupt_once(monkeypatch, epoch)
+        command(*recipe, expect=130)
+    resumed = command(*recipe)
+    assert resumed.results[0]["provenance"]["resumed_after_epoch"] == 4
+    assert same_weights(resumed.runs[0], unbroken.runs[0])
+
+
+def test_an_interruption_keeps_a_run_that_lies_in_hydras_folder(command, monkeypatch, tmp_path):
+    interrupt_once(monkeypatch, 1)
+    command(*TINY_DOTS, f"hydra.run.dir={tmp_path / 'out/dots'}", expect=130)
+    assert list(tmp_path.glob("out/dots/runs/*/checkpoints/resume.ckpt"))
+
+
+def test_averaged_weights_are_validated_and_tested_alike(command, folder):
+    average = "{_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.001}"
+    recipe = *TINY_FOLDER, f"data.root={folder}", "task.lr=0.01", "task.schedule=constant"
+    assert command(*recipe, f"+callbacks.swa={average}").results[0]["metrics"]["test/accuracy"] == 1
+    moving = "+callbacks.ema={_target_:lightning.pytorch.callbacks.EMAWeightAveraging,decay:0.5}"
+    done = command(*TINY_DOTS, *WORST, moving, "trainer.max_epochs=4", output="ema")
+    worst = max(row["val/loss"] for row in curves(done))
+    assert done.results[0]["metrics"]["val/loss"] == pytest.approx(worst, abs=1e-4)
+
+
+class Thawing(BaseFinetuning):
+    def freeze_before_training(self, pl_module):
+        self.freeze(pl_module.model, train_bn=False)
+
+    def finetune_function(self, pl_module, epoch, optimizer):
+        if epoch == 1:
+            self.unfreeze_and_add_param_group(pl_module.model, optimizer)
+
+
+def test_fine_tuning_overfitting_and_two_loggers(command):
+    thawing = f"+callbacks.thaw._target_={__name__}.Thawing", "logger=[csv,tensorboard]"
+    (run,) = command(*TINY_DOTS, *thawing).runs
+    assert list(run.glob("csv/*/metrics.csv")) and list(run.glob("tensorboard/*/events.*"))
+    done = command(*TINY_DOTS, "+trainer.overfit_batches=1", "trainer.max_epochs=20", output="one")
+    assert curves(done)[-1]["train/accuracy"] == 1
+
+
+class Loading(Linear):
+    def __init__(self, lr, start, log):
+        super().__init__(lr)
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        return [batch[1], batch[0]] if self.trainer.testing else batch
+
+    def test_step(self, batch, batch_idx):
+        self.log("undefined", float("nan"))
+        ragged = [torch.zeros(place) for place in range(len(batch[0]))]
+        return super().test_step(batch[::-1], batch_idx) | {"boxes": ragged}
+
+
+def test_a_plain_modules_own_files_count_and_its_output_folder_does_not(command, tmp_path):
+    own = *PLAIN, f"task._target_={__name__}.Loading", f"+task.start=[{tmp_path / 'w.pt'}]"
+    own += "+paths.log=${hydra:runtime.output_dir}", "+task.log=${paths.log}"
+    for seed, content in enumerate("aab"):
+        (tmp_path / "w.pt").write_text(content)
+        done = command(*own, f"seed={seed}")
+    assert [row["n"] for row in done.rows("summary.csv")] == ["2", "1"]
+    assert "undefined" not in done.results[0]["metrics"]
+    assert len({item["name"] for item in done.rows(done.runs[0] / "items.csv")}) == 21

@@ -54,16 +54,6 @@ class Source(LightningDataModule):
         return self.test_dataloader()
 
 
-class _Unsplit(DistributedSampler[Any]):
-    """Requests that every rank gets. Lightning leaves a sampler of this class as it is."""
-
-    def __init__(self, requests: Any) -> None:
-        super().__init__(requests, num_replicas=1, rank=0)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.dataset)
-
-
 class BatchOrder(DistributedSampler[Any]):
     """Positions in a split, batch by batch. With a seed, shuffled by that and the epoch alone.
 
@@ -106,17 +96,26 @@ class BatchOrder(DistributedSampler[Any]):
 
 
 class _Made(Dataset[Any]):
-    def __init__(self, make: Callable[[Any], Any]) -> None:
-        self.make = make
+    def __init__(self, make: Callable[[Any], Any], requests: Any) -> None:
+        self.make, self.requests = make, requests
+
+    def __len__(self) -> int:
+        return len(self.requests)
 
     def __getitem__(self, request: Any) -> Any:
+        if isinstance(request, int):
+            # With `overfit_batches`, Lightning asks for a `BatchOrder`'s batches by place too.
+            if isinstance(self.requests, BatchOrder):
+                self.requests = list(self.requests)
+            request = self.requests[request]
         return self.make(request)
 
 
 def batch_loader(make: Callable[[Any], Any], requests: Any) -> DataLoader[Any]:
     """No workers: making a whole batch at once is cheaper than passing it between processes."""
-    sampler = requests if isinstance(requests, BatchOrder) else _Unsplit(requests)
+    made = _Made(make, requests)
+    # Every rank takes all requests. Lightning leaves a sampler of this class as it is.
+    unsplit: Any = DistributedSampler(made, num_replicas=1, rank=0, shuffle=False)
+    sampler = requests if isinstance(requests, BatchOrder) else unsplit
     # A generator of its own, or each pass would take a draw from dropout's.
-    return DataLoader(
-        _Made(make), None, sampler=sampler, collate_fn=lambda made: made, generator=Generator()
-    )
+    return DataLoader(made, None, sampler=sampler, collate_fn=lambda b: b, generator=Generator())

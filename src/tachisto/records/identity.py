@@ -8,10 +8,11 @@ from typing import Any
 
 from tachisto.fingerprints import fingerprint
 
-# These say where a result goes, how it is shown and how cores are shared. They make no condition.
+# Other top-level keys say where a result goes or how it is shown, or only serve interpolations.
+_SECTIONS = ("data", "model", "task", "augment", "callbacks", "trainer")
 _PRESENTATION = (
-    *("seed", "output", "study", "description", "headline", "published", "optimized_metric"),
-    *("logger", "threads", "trainer.enable_progress_bar", "trainer.logger"),
+    *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.logger"),
+    *("trainer.log_every_n_steps", "trainer.default_root_dir"),
 )
 # The settings that are known only once a run is built.
 DERIVED = ("data.fingerprint", "model.fingerprint", "code", "method")
@@ -61,10 +62,13 @@ def defining_settings(config: dict[str, Any], made_with: dict[str, Any]) -> dict
         if isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15
         else value
         for key, value in flatten(without_identifiers(config)).items()
-        if not f"{key}.".startswith(passed_over) and not (key == "callbacks" and not value)
+        if key.partition(".")[0] in _SECTIONS and not f"{key}.".startswith(passed_over)
+        if not (key == "callbacks" and not value)
     }
     if str(settings.get("trainer.precision")) == "32":
         settings["trainer.precision"] = "32-true"
+    if isinstance(settings.get("task.optimizer"), str):
+        settings["task.optimizer"] = str(settings["task.optimizer"]).lower()
     known = made_with["fingerprints"]
     return settings | {
         "data.fingerprint": known.get("data"),

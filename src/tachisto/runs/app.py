@@ -51,6 +51,8 @@ def run_app(arguments: list[str], owns_process: bool) -> list[Done]:
             calls.insert(0, [text for text in own if not re.match(r"\+*hydra[./]launcher", text)])
             calls[0].insert(0, "hydra/launcher=workers")
         except Exception as error:
+            if type(error) is ValueError and command.journal is None:
+                raise InputError(str(error)) from error  # Hydra's, about the command line
             if "submitit" not in type(error).__module__:
                 raise _explained(error, line.catalogue) from error
             lost = f"{type(error).__name__}: {str(error).strip()[:300]}"

@@ -217,12 +217,18 @@ class Command:
             print(entry["said"], file=sys.stderr)
         shutil.rmtree(self.journal, ignore_errors=True)
         if self._made_folder and not (entries or lost):
-            # A refused command leaves nothing behind.
-            shutil.rmtree(self.journal.parent, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                for parent in self.journal.parents[1:4]:
-                    parent.rmdir()
+            _remove_hydras_files(self.journal.parent)
         return [Done(Run.load(folder), *rest) for folder, *rest in (e["run"] for e in entries)]
+
+
+def _remove_hydras_files(folder: Path) -> None:
+    """So that a refused command leaves nothing behind. What a job has written there stays."""
+    empty_logs = (log for log in folder.glob("**/*.log") if not log.stat().st_size)
+    for file in [*folder.glob("**/.hydra/*.yaml"), *folder.glob("multirun.yaml"), *empty_logs]:
+        file.unlink()
+    for place in [*sorted(folder.glob("**/"), reverse=True), *folder.parents[:3]]:
+        with contextlib.suppress(OSError):
+            place.rmdir()
 
 
 @contextlib.contextmanager

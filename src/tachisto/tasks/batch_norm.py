@@ -31,7 +31,9 @@ class ForgetInitialStatistics(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, *args: Any) -> None:
         for module, momentum in zip(self._layers, self._fresh.values(), strict=True):
-            if (wanted := max(momentum, 1 / (trainer.global_step + 1))) != module.momentum:
+            wanted = max(momentum, 1 / (trainer.global_step + 1))
+            # None is another callback's, which is measuring the statistics afresh.
+            if module.momentum not in (wanted, None):
                 module.momentum = wanted
 
     def state_dict(self) -> dict[str, Any]:

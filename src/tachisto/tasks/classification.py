@@ -201,6 +201,8 @@ class Classification(Learner):
         return loss
 
     def _evaluate(self, batch: Any, split: str, metrics: MetricCollection) -> dict[str, Tensor]:
+        if any(not buffer.numel() for buffer in self.readout.buffers()):
+            raise InputError("This read-out is not fitted yet. Call the Trainer's fit first.")
         features, labels = self._features_and_labels(batch)
         scores = self._score(features).float()
         self._scores[split].append(scores)

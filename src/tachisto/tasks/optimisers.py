@@ -27,21 +27,25 @@ def _classes(module: Any, base: type) -> dict[str, Any]:
     }
 
 
-def warm_cosine(optimizer: Optimizer, total_steps: int) -> lr_scheduler.LambdaLR:
+class WarmCosine(lr_scheduler.LRScheduler):
     """Rises over the first tenth of the steps, then falls to zero along a cosine."""
-    warm_up = math.ceil(_WARM_UP_SHARE * total_steps)
 
-    def factor(step: int) -> float:
-        if step < warm_up:
-            return (step + 1) / warm_up
-        return (1 + math.cos(math.pi * (step - warm_up) / max(total_steps - warm_up, 1))) / 2
+    def __init__(self, optimizer: Optimizer, total_steps: int) -> None:
+        self.total_steps = total_steps
+        super().__init__(optimizer)
 
-    return lr_scheduler.LambdaLR(optimizer, factor)
+    def get_lr(self) -> list[Any]:
+        step, warm_up = self.last_epoch, math.ceil(_WARM_UP_SHARE * self.total_steps)
+        angle = math.pi * (step - warm_up) / max(self.total_steps - warm_up, 1)
+        factor = (step + 1) / warm_up if step < warm_up else (1 + math.cos(angle)) / 2
+        # A fine-tuning callback may add groups on the way.
+        groups = self.optimizer.param_groups
+        return [group.setdefault("initial_lr", group["lr"]) * factor for group in groups]
 
 
 _NAMED = {
     "optimizer": _classes(optim, Optimizer),
-    "schedule": {"constant": lr_scheduler.ConstantLR, "cosine": warm_cosine}
+    "schedule": {"constant": lr_scheduler.ConstantLR, "cosine": WarmCosine}
     | _classes(lr_scheduler, lr_scheduler.LRScheduler),
 }
 
@@ -51,7 +55,9 @@ def as_partial(maker: Maker, setting: str) -> partial[Any]:
     if callable(maker):
         return maker if isinstance(maker, partial) else partial(maker)
     keywords = {"_target_": maker} if isinstance(maker, str) else dict(maker)
-    name = str(keywords.pop("_target_", "")).rpartition(".")[2]
+    home, _, name = str(keywords.pop("_target_", "")).rpartition(".")
+    if home and not home.startswith("torch.optim"):
+        raise InputError(f"{home}.{name} is not torch's. Give it as a partial, in `{setting}=`.")
     if name.lower() not in _NAMED[setting]:
         raise unknown(setting, name, _NAMED[setting], setting=setting)
     return partial(_NAMED[setting][name.lower()], **keywords)
@@ -62,8 +68,10 @@ def storable(maker: Maker) -> Any:
     if not callable(maker):
         return plain(maker)
     made = as_partial(maker, "")
-    settings = {k: v for k, v in plain(made.keywords).items() if not callable(v)}
-    return {"_target_": getattr(made.func, "__name__", "")} | settings
+    target = ".".join(getattr(made.func, part, "own") for part in ("__module__", "__name__"))
+    if any(map(callable, made.keywords.values())):
+        return {"_target_": f"own.{target}"}
+    return {"_target_": target} | plain(made.keywords)
 
 
 def _taken(make: partial[Any], **offered: Any) -> dict[str, Any]:

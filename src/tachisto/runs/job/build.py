@@ -155,7 +155,7 @@ def assemble(job: Job, fold: int = 0) -> Parts:
     if config["task"] and not _takes(config["task"], "model"):
         _leave_out(job, "model", "this task takes no `model`")
     model = _model(job) if config["model"] else None
-    data = _data(job)
+    data = _data(job) if config["data"] else None
     if isinstance(data, Source):
         data.fold, data.trainer = fold, None
         if isinstance(data, LabelledImages) and isinstance(getattr(model, "size", None), tuple):
@@ -175,6 +175,6 @@ def assemble(job: Job, fold: int = 0) -> Parts:
         data.setup("fit")
         if isinstance(task, Task):
             task.adapt_to(data)
-    else:
+    elif data is not None:
         data.prepare_data()
     return Parts(model, data, task)

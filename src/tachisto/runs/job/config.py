@@ -98,8 +98,8 @@ class Job:
         incidental = [
             key
             for key, value in flatten(raw).items()
-            if key.startswith(("callbacks.", "trainer."))
-            and ("${now:" in str(value) or hydra.runtime.output_dir in str(flat.get(key)))
+            if "${now:" in str(value) or hydra.runtime.output_dir in str(flat.get(key))
+            if key not in (*PATH_KEYS, "seed")
         ]
         checked_config(resolved, Path(hydra.runtime.cwd))
         optional = [key for key in optional if key not in typed]

@@ -5,8 +5,9 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import LightningModule, Trainer, seed_everything
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint
 
 from tachisto.records.files import Row
 from tachisto.runs.job.weights import frozen_names
@@ -15,6 +16,10 @@ from tachisto.tasks.learning import validates
 
 # A last epoch shorter than this is quicker to repeat than to save in every run.
 _WORTH_SAVING_SECONDS = 5
+
+
+def _logged(trainer: Trainer) -> dict[str, float]:
+    return {n: float(v) for n, v in sorted(trainer.callback_metrics.items()) if n != "epoch"}
 
 
 class EachEpoch(Checkpoint):
@@ -27,15 +32,24 @@ class EachEpoch(Checkpoint):
         # How many have been trained, as a fraction. None outside the training.
         self.epochs: float | None = None
         self.resumed_after = self._batches = 0
+        # All that had been logged at the end of the latest epoch.
+        self.latest: dict[str, float] = {}
         self._saving = False
 
     def saved(self) -> Path | None:
-        # Torch does not check its archives' checksums.
+        """Unless it is damaged, or a better checkpoint that it knows of has gone."""
         try:
+            # Torch does not check its archives' checksums.
             with zipfile.ZipFile(self.path) as archive:
-                return None if archive.testzip() else self.path
+                if archive.testzip():
+                    return None
         except (zipfile.BadZipFile, OSError):
             return None
+        states = torch.load(self.path, "cpu", weights_only=True, mmap=True)["callbacks"].values()
+        best = [Path(path) for state in states if (path := state.get("best_model_path"))]
+        # In a copy of a study, that would be the original's.
+        copied = any("runs" in path.parts and self.path.parent not in path.parents for path in best)
+        return self.path if all(path.exists() for path in best) and not copied else None
 
     def _reseed(self, trainer: Trainer, epoch: int) -> None:
         # Dropout and shuffling then owe nothing to where the process began.
@@ -46,6 +60,13 @@ class EachEpoch(Checkpoint):
         # A resumed epoch's DataLoader makes its draws before that epoch's own hook.
         if self.resumed_after:
             self._reseed(trainer, self.resumed_after)
+
+    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        # Lightning steps these after an epoch's checkpoint is saved, and not when it resumes.
+        for own in trainer.lr_scheduler_configs if self.resumed_after else ():
+            due = own.interval == "epoch" and self.resumed_after % own.frequency == 0
+            if own.reduce_on_plateau and due and own.monitor in self.latest:
+                own.scheduler.step(self.latest[own.monitor])  # type: ignore[arg-type]
 
     def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
         if not self.resumed_after or trainer.current_epoch > self.resumed_after:
@@ -63,8 +84,7 @@ class EachEpoch(Checkpoint):
     def _note(self, trainer: Trainer) -> None:
         if self._is_noted():
             self.curves.pop()
-        logged = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
-        self.curves.append({"epoch": self.epochs} | logged | {"epoch": self.epochs})
+        self.curves.append({"epoch": self.epochs} | _logged(trainer))
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
         if self.epochs is not None:
@@ -75,6 +95,7 @@ class EachEpoch(Checkpoint):
             self.epochs = trainer.current_epoch + 1
         if not validates(trainer) or self._is_noted():
             self._note(trainer)
+        self.latest = _logged(trainer)
         last = trainer.current_epoch + 1 == trainer.max_epochs
         short = time.perf_counter() - self._began < _WORTH_SAVING_SECONDS
         # A checkpoint does not say that training was stopped, so that epoch is done again.
@@ -93,7 +114,7 @@ class EachEpoch(Checkpoint):
         self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         if self._saving:
-            checkpoint["curves"] = self.curves
+            checkpoint["curves"], checkpoint["latest"] = self.curves, self.latest
             # The config gives these again, and they may need a pickle.
             for key in ("hyper_parameters", "datamodule_hyper_parameters"):
                 checkpoint.pop(key, None)
@@ -105,3 +126,9 @@ class EachEpoch(Checkpoint):
     ) -> None:
         if "curves" in checkpoint:
             self.curves[:], self.resumed_after = checkpoint["curves"], checkpoint["epoch"] + 1
+            self.latest = checkpoint["latest"]
+            # In another folder, such as this command's own, it would forget its best score.
+            for own in trainer.checkpoint_callbacks:
+                state = checkpoint["callbacks"].get(own.state_key, {})
+                if isinstance(own, ModelCheckpoint) and state.get("best_model_path"):
+                    own.dirpath = state["dirpath"]

@@ -1,15 +1,23 @@
 """Makes an outcome of what any LightningModule logs, and of the rows that its test steps return."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from tachisto.fingerprints import fingerprint
 from tachisto.records.files import Row, rows_of
 from tachisto.records.outcome import Outcome
+from tachisto.settings import plain
+
+
+def _column(values: Any) -> list[Any]:
+    """Nothing, unless it is a number or a text for each item."""
+    if getattr(values, "ndim", 1) != 1 or not isinstance(values := plain(values), list):
+        return []
+    cells = [int(cell) if isinstance(cell, bool) else cell for cell in values]
+    return cells if all(isinstance(cell, str | int | float) for cell in cells) else []
 
 
 class ItemRows(Callback):
@@ -30,25 +38,23 @@ class ItemRows(Callback):
     ) -> None:
         if not isinstance(outputs, Mapping):
             return
-        columns = {
-            name: values.double().tolist()
-            if isinstance(values, Tensor)
-            else np.asarray(values).tolist()
-            for name, values in outputs.items()
-            if isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
-        }
+        found = {name: _column(values) for name, values in outputs.items()}
+        columns = {name: values for name, values in found.items() if values}
         if len(lengths := set(map(len, columns.values()))) != 1:
             return
         places = slice(len(self.rows), len(self.rows) + (count := lengths.pop()))
-        inputs = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
+        parts = batch.values() if isinstance(batch, Mapping) else batch
+        parts = parts if isinstance(parts, Iterable) and not isinstance(parts, Tensor) else [batch]
+        inputs = [part for part in parts if isinstance(part, Tensor) and part.shape[:1] == (count,)]
         # An item must have the same name in every seed, wherever its split has put it.
         if names := getattr(self.split, "names", None):
             groups = self.split.groups  # type: ignore[union-attr]
             columns = (
                 {"name": names[places]} | ({"group": groups[places]} if groups else {}) | columns
             )
-        elif isinstance(inputs, Tensor) and inputs.shape[:1] == (count,):
-            columns = {"name": list(map(fingerprint, inputs.float().cpu().numpy()))} | columns
+        elif inputs:
+            items = zip(*(part.double().cpu().numpy() for part in inputs), strict=True)
+            columns = {"name": [fingerprint(*item) for item in items]} | columns
         self.rows += rows_of(columns)
 
 

@@ -72,15 +72,37 @@ def _content(path: str, command: str) -> str:
     return content_fingerprint(Path(path))
 
 
-def _files_of_plain_data(job: Job) -> dict[str, str]:
-    """By key, the content of each file or folder that a plain DataModule's config names."""
-    return {
-        key: _content(value, job.queued.partition(" ")[0])
-        for key, value in flatten(job.config["data"], "data.").items()
-        if isinstance(value, str) and value and os.path.exists(value)  # noqa: PTH110
-        if not job.study_folder.is_relative_to(Path(value).resolve())
-        if Path(value).is_file() or any(Path(value).iterdir())
-    }
+def _named_files(job: Job, section: str, folders: bool) -> dict[str, list[str]]:
+    """By key, the existing files, and perhaps folders, that the user's own classes are given."""
+
+    def counts(text: Any) -> bool:
+        if not (isinstance(text, str) and text and os.path.exists(text)):  # noqa: PTH110
+            return False
+        if (path := Path(text).resolve()).is_file():
+            return True
+        return folders and not job.study_folder.is_relative_to(path) and any(path.iterdir())
+
+    flat, found = flatten(job.config[section], f"{section}."), {}
+    own = tuple(
+        key.removesuffix("_target_")
+        for key, target in flat.items()
+        if key.endswith("._target_") and not target.startswith("tachisto.")
+    )
+    for key, value in flat.items():
+        listed = value if isinstance(value, list) else [value]
+        if (
+            key.startswith(own)
+            and key not in job.incidental
+            and listed
+            and all(map(counts, listed))
+        ):
+            found[key] = listed
+    return found
+
+
+def _contents(job: Job, files: dict[str, list[str]]) -> dict[str, list[str]]:
+    command = job.queued.partition(" ")[0]
+    return {key: [_content(path, command) for path in paths] for key, paths in files.items()}
 
 
 def provenance(job: Job, parts: "Parts", device: str, precision: str) -> dict[str, Any]:
@@ -88,26 +110,37 @@ def provenance(job: Job, parts: "Parts", device: str, precision: str) -> dict[st
 
     from tachisto.models.encoder import tensor_fingerprint
 
-    model, data, _ = parts
-    files = {} if hasattr(data, "fingerprint") else _files_of_plain_data(job)
+    model, data, task = parts
+    files = {} if hasattr(data, "fingerprint") else _named_files(job, "data", folders=True)
+    if any(Path(path).is_dir() for paths in files.values() for path in paths):
+        data.setup("fit")  # It may write a cache of its own there.
+    # A folder that is named here is as likely to be for output.
+    loaded = _named_files(job, "model", folders=False) | _named_files(job, "task", folders=False)
     weights, code = getattr(model, "weights_fingerprint", None) or None, _users_code(job.config)
+    source = getattr(model, "source_fingerprint", None) or weights
+    if loaded:
+        weights, source = (fingerprint(own, _contents(job, loaded)) for own in (weights, source))
     raised = [
         f"{type(part).__name__} {version}"
         for part in parts
         if (version := getattr(part, "method_version", 1)) != 1
     ]
     known = {
-        "data": fingerprint(files) if files else getattr(data, "fingerprint", None) or None,
+        "data": fingerprint(_contents(job, files))
+        if files
+        else getattr(data, "fingerprint", None) or None,
         "weights": weights,
-        "source": getattr(model, "source_fingerprint", None) or weights,
+        "source": source,
         "code": code,
         "method": ", ".join(raised) or None,
     }
     if code and hasattr(data, "split_fingerprint"):
         known["split"] = data.split_fingerprint()
-    if code and model is not None:
-        state = (t for t in model.state_dict().values() if not torch.nn.parameter.is_lazy(t))
-        known["initial_weights"] = weights or tensor_fingerprint(state)
+    if code:
+        state = (task if model is None else model).state_dict().values()
+        known["initial_weights"] = tensor_fingerprint(
+            t for t in state if isinstance(t, torch.Tensor) and not torch.nn.parameter.is_lazy(t)
+        )
     return bare_provenance(job) | {
         "device": device,
         "device_name": torch.cuda.get_device_name() if device == "cuda" else platform.machine(),
@@ -115,6 +148,8 @@ def provenance(job: Job, parts: "Parts", device: str, precision: str) -> dict[st
         "precision": precision,
         "memory_format": "channels_last" if getattr(model, "channels_last", 0) else "contiguous",
         "design": _design(data),
-        "paths": paths_by_content(job.config, known) | dict.fromkeys(files, "data.fingerprint"),
+        "paths": paths_by_content(job.config, known)
+        | dict.fromkeys(files, "data.fingerprint")
+        | dict.fromkeys(loaded, "model.fingerprint"),
         "fingerprints": known,
     }

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 from hydra.errors import InstantiationException
-from hydra.utils import instantiate
+from hydra.utils import get_object, instantiate
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint, ProgressBar
 from lightning.pytorch.plugins.environments import (
@@ -88,15 +88,21 @@ def make_trainer(
     **fixed: Any,
 ) -> Trainer:
     """Its files go into `folder`. Unless the work can be `shared`, it takes the first device."""
-    for name in config["trainer"].keys() - {*_KEYS, "_target_"}:
+    kind = get_object(config["trainer"].get("_target_", "lightning.Trainer"))
+    for name in config["trainer"].keys() - {
+        *_KEYS,
+        *inspect.signature(kind).parameters,
+        "_target_",
+    }:
         raise unknown("key", f"trainer.{name}", (f"trainer.{key}" for key in _KEYS))
     device, precision, count = hardware(config["trainer"])
     try:
-        nodes = config["trainer"] | {"_target_": "builtins.dict", "more": config["callbacks"]}
-        settings = instantiate(nodes, _convert_="all")
+        trainer = {key: value for key, value in config["trainer"].items() if key != "_target_"}
+        made = instantiate({"trainer": trainer, "callbacks": config["callbacks"]}, _convert_="all")
     except InstantiationException as error:
         raise InputError(str(error)) from error
-    callbacks = _listed(settings.pop("more")) + _listed(settings.pop("callbacks", None))
+    settings = made["trainer"]
+    callbacks = _listed(made["callbacks"]) + _listed(settings.pop("callbacks", None))
     for callback in callbacks:
         if not isinstance(callback, Callback):
             raise InputError(f"{callback} is no callback. Give it as +callbacks.NAME._target_=...")
@@ -142,7 +148,7 @@ def make_trainer(
         "enable_checkpointing": bool(own_callbacks),
     }
     try:
-        return Trainer(**(defaults | settings | resolved | fixed))
+        return kind(**(defaults | settings | resolved | fixed))
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise InputError(f"Lightning refuses the trainer's settings: {error}") from error
 

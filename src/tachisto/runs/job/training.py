@@ -1,8 +1,10 @@
 """One fit and its test: a whole run, unless it has `data.folds`."""
 
+import math
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import LightningDataModule, LightningModule, Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -25,7 +27,7 @@ from tachisto.tasks.base import Task
 
 def _has(thing: Any, hook: str) -> bool:
     base = LightningModule if isinstance(thing, LightningModule) else LightningDataModule
-    return hook in vars(thing) or getattr(type(thing), hook) is not getattr(base, hook)
+    return thing is not None and getattr(type(thing), hook) is not getattr(base, hook)
 
 
 def learns_by_gradient(task: LightningModule) -> bool:
@@ -38,7 +40,9 @@ def is_a_trial_run(config: dict[str, Any]) -> bool:
 
 def _best_checkpoint(trainer: Trainer) -> str | None:
     for callback in trainer.checkpoint_callbacks:
-        if isinstance(callback, ModelCheckpoint) and callback.monitor and trainer.global_step:
+        if not (isinstance(callback, ModelCheckpoint) and trainer.global_step):
+            continue
+        if callback.monitor and callback.save_top_k:
             if not callback.best_model_path:
                 raise InputError(
                     f"{callback.monitor} was never logged, so no checkpoint is the best. Give the "
@@ -67,10 +71,10 @@ def _fit_and_test(
     # A finished fold's checkpoint spares its training if a later fold is interrupted.
     epochs, rows = EachEpoch(config["seed"], folder / RESUME, always=bool(folds)), ItemRows(data)
     log_config(loggers := make_loggers(config, folder), config)
+    mirror = None
     if live.remote:
-        loggers.append(
-            MirrorLogger(live, folder, lambda: epochs.epochs if learns and not folds else None)
-        )
+        clock = (lambda: epochs.epochs) if learns and not folds else lambda: None
+        loggers.append(mirror := MirrorLogger(live, folder, clock))
     shown &= config["trainer"].get("enable_progress_bar", True)
     callbacks = [
         Progress(shown, epochs.curves if learns else [], LiveRun() if folds else live),
@@ -83,29 +87,39 @@ def _fit_and_test(
         if not isinstance(data, Source):
             # A `setup` that splits at random then gives the same split at every stage.
             seed_everything(config["seed"], verbose=False)
-        results = run(task, datamodule=data, weights_only=True, **arguments)
+        results = run(task, datamodule=data, **arguments)
         return {name: value for result in results or () for name, value in result.items()}
 
     if _has(task, "training_step"):
         if saved := epochs.saved():
             task.strict_loading &= not frozen_names(task)
-        stage(trainer.fit, ckpt_path=saved)
+        stage(trainer.fit, ckpt_path=saved, weights_only=True)
     if epochs.resumed_after and isinstance(task, Task):
         task.methods["resumed_after_epoch"] = epochs.resumed_after
     best = None if is_a_trial_run(config) else _best_checkpoint(trainer)
     curves = epochs.curves * learns
-    if trainer.world_size > 1 and not isinstance(data, Source):
-        # Every rank takes every item, since sharing them out would pad the set with repeats.
+    if best:
+        # This run wrote the file, and a plain module's hyperparameters may need a pickle.
+        saved_best = torch.load(best, "cpu", weights_only=isinstance(task, Task))
+        task.load_state_dict(saved_best["state_dict"])
+    if best or (trainer.world_size > 1 and not isinstance(data, Source)):
+        # New callbacks hold no averaged weights of their own to swap in. And every rank takes
+        # every item, since sharing them out would pad the set with repeats.
         unsplit: dict[str, Any] = {"logger": loggers or False, "use_distributed_sampler": False}
-        trainer = make_trainer(config, callbacks, folder, **unsplit)
+        trainer = make_trainer(config, callbacks, folder, learns, **unsplit)
     # All that a plain module logged counts. Its training scores are of the last weights alone.
-    others = {} if best or isinstance(task, Task) or not curves else dict(curves[-1])
-    others.pop("epoch", None)
-    if _has(task, "validation_step") and _has(data, "val_dataloader"):
-        others |= stage(trainer.validate, ckpt_path=best, verbose=False)
-    tested = {}
-    if _has(task, "test_step"):
-        tested = stage(trainer.test, ckpt_path=best, verbose=False)
+    others, tested = {} if best or isinstance(task, Task) else dict(epochs.latest), {}
+    if _has(task, "validation_step") and any(_has(own, "val_dataloader") for own in (data, task)):
+        others |= stage(trainer.validate, verbose=False)
+    if _has(task, "test_step") and any(_has(own, "test_dataloader") for own in (data, task)):
+        if mirror:
+            mirror.passes_all = not (folds or config["data"].get("responses"))
+        tested = stage(trainer.test, verbose=False)
+    # A loss that is not finite fails the run. Any other such metric is only undefined.
+    others, tested = (
+        {name: value for name, value in own.items() if math.isfinite(value) or "loss" in name}
+        for own in (others, tested)
+    )
 
     outcome = getattr(task, "outcome", None)
     if not isinstance(outcome, Outcome):
