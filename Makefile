@@ -10,8 +10,14 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 # Needs the network, and the data sets in the folder that TACHISTO_TEST_DATA names.
-test-real: setup
+test-real: setup .venv/psychopy
 	$(BIN)/python -m pytest -m "real_data or hub"
+
+# Only what PsychoPy needs to write a script, and apart from the other packages.
+.venv/psychopy: | setup
+	$(BIN)/python -m pip install --quiet --no-deps --ignore-requires-python --target $@ \
+		psychopy-lib==2026.2.5 pyglet==1.5.27 astunparse elementpath esprima i18next json_tricks \
+		psutil pyserial six xmlschema
 
 lint: setup
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ import torch
 
 from helpers import TINY_DOTS, same_weights, stop_in_epoch
 from tachisto.models import GIST, HOG, nearest
-from tachisto.models.backbones.pooling import RepeatablePool
+from tachisto.models.backbones.pooling import PortablePool
 from tachisto.tasks import Classification, cuda_graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -71,8 +71,6 @@ def test_no_step_waits_for_the_device(command, monkeypatch):
 
 
 @pytest.mark.parametrize(("given", "wanted"), [((3, 3), 6), ((13, 9), (6, None)), ((7, 5), 2)])
-def test_the_repeatable_pool_is_torchs(given, wanted):
+def test_the_portable_pool_is_torchs(given, wanted):
     maps = torch.rand(2, 3, *given, device="cuda")
-    torch.testing.assert_close(
-        RepeatablePool(wanted)(maps), torch.nn.AdaptiveAvgPool2d(wanted)(maps)
-    )
+    torch.testing.assert_close(PortablePool(wanted)(maps), torch.nn.AdaptiveAvgPool2d(wanted)(maps))

@@ -8,3 +8,4 @@ test_size: null
 order: random # or every_fifth, by name
 size: 256
 near_copies: true # whether those of a query are kept out of the gallery
+pixel_range: null # black and white in 16-bit files, such as [0,4095]; null finds them

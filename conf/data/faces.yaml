@@ -11,3 +11,4 @@ near_copies: true
 size: [192, 168]
 resize: crop
 batch_size: 32
+pixel_range: null # black and white in 16-bit files, such as [0,4095]; null finds them

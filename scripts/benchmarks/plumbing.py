@@ -73,7 +73,8 @@ def loading() -> Iterator[Row]:
     from torchvision.transforms import v2
 
     from tachisto.data.cache.images import load_images
-    from tachisto.data.files.images import ImageFormat, visible_files
+    from tachisto.data.files.images import ImageFormat
+    from tachisto.data.files.listing import visible_files
 
     def ours(root: Path) -> None:
         pixels = load_images(root, visible_files(root), ImageFormat(224, 224)).pixels

@@ -7,7 +7,7 @@ from PIL import Image, ImageCms
 from tachisto import InputError
 from tachisto.data.cache import images as image_cache
 from tachisto.data.cache.entries import cache_root
-from tachisto.data.files.images import ImageFormat, decode, decode_with_thumbnail
+from tachisto.data.files.images import ImageFormat, decode, decode_for_cache
 
 TARGET = ImageFormat(32, 48)
 GREY = np.kron([[0, 90], [160, 250]], np.ones((16, 24))).astype(np.uint8)
@@ -98,7 +98,7 @@ def load(folder, monkeypatch):
 
     def counting(path, *rest):
         decoded.append(path)
-        return decode_with_thumbnail(path, *rest)
+        return decode_for_cache(path, *rest)
 
     def run():
         decoded.clear()
@@ -107,7 +107,7 @@ def load(folder, monkeypatch):
         assert np.array_equal(pixels[:], [decode(file, TARGET) for file in files])
         return sorted(decoded)
 
-    monkeypatch.setattr(image_cache, "decode_with_thumbnail", counting)
+    monkeypatch.setattr(image_cache, "decode_for_cache", counting)
     return run
 
 
@@ -127,7 +127,7 @@ def test_only_new_and_changed_files_are_decoded_again(folder, load):
 @pytest.mark.parametrize("name", ["pixels", "index"])
 def test_a_cut_off_cache_entry_is_rebuilt(load, name):
     load()
-    (file,) = cache_root().glob(f"images/*/{name}")
+    (file,) = cache_root().glob(f"images/*/{name}*")
     file.write_bytes(file.read_bytes()[:100])
     assert len(load()) == 20
 

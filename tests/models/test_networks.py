@@ -10,6 +10,7 @@ from torch import nn
 from helpers import assert_close, noise
 from tachisto import InputError
 from tachisto.models import Classifier, Custom, HuggingFace, Timm, Torchvision
+from tachisto.models.backbones.pooling import pool_by_products
 
 IMAGENET = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 
@@ -260,3 +261,11 @@ def test_layers_that_a_file_lacks_and_no_pass_uses_are_zero(tmp_path):
     state = Torchvision("googlenet", "random", 32).body.state_dict()
     torch.save({k: v for k, v in state.items() if not k.startswith("aux")}, tmp_path / "w.pt")
     assert not Torchvision("googlenet", tmp_path / "w.pt", 32).body.aux1.fc1.weight.any()
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"), [((3, 3), (6, 6)), ((13, 9), (6, 9)), ((7, 5), (2, 2))]
+)
+def test_the_pooling_for_gpus_is_torchs(given, wanted):
+    maps = torch.rand(2, 3, *given)
+    assert_close(pool_by_products(maps, *wanted), nn.AdaptiveAvgPool2d(wanted)(maps))

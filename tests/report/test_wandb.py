@@ -93,7 +93,7 @@ def service():
 
 
 @contextmanager
-def accepting(note):
+def accepting(note, deleted=()):
     """Accepts runs and views, as far as W&B's client needs. Notes each by its id or name."""
     runs, views = {}, []
 
@@ -105,11 +105,17 @@ def accepting(note):
         query, given = request["query"], request.get("variables") or {}
         if "upsertBucket" in query:
             name = given.get("name") or given["id"]
+            assert name not in deleted
             runs.setdefault(name, {}).update({k: v for k, v in given.items() if v})
             project = {"id": "p", "name": "tachisto", "entity": {"id": "e", "name": "team"}}
             return {
                 "data": {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
             }
+        if "query Run(" in query:
+            known = given["name"] in runs and given["name"] not in deleted
+            return {"data": {"project": {"run": {"state": "crashed"} if known else None}}}
+        if "query ArtifactType" in query:
+            return {"data": {"project": None}}
         if "createArtifact(" in query:
             artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
             return {"data": {"createArtifact": {"artifact": artifact}}}
@@ -200,6 +206,20 @@ def test_an_offline_study_syncs_once_and_gets_its_workspace(command, tmp_path, s
         "figures/by_data_distortion",
     ):
         assert part in shown
+
+
+def test_a_run_that_was_sent_is_carried_on_unless_it_was_deleted_there(tmp_path):
+    deleted, key = set(), {"WANDB_API_KEY": "0" * 40}
+    with accepting(lambda body: None, deleted) as (url, runs, _):
+        study, _ = train(tmp_path, url, *TINY_DOTS, **key)
+        first = {run["jobType"]: name for name, run in runs.items()}
+        # The run was cut off, and its summary has been deleted in W&B.
+        for mark in study.glob("**/wandb/complete"):
+            mark.unlink()
+        deleted.add(first["summary"])
+        _, said = train(tmp_path, url, "dashboard", study, **key)
+    assert "offline" not in said
+    assert sorted(run["jobType"] for run in runs.values()) == ["run", "summary", "summary"]
 
 
 def test_a_sweep_agent_gets_one_run_under_its_own_id_even_for_a_finished_cell(tmp_path, server):

@@ -13,6 +13,7 @@ Labels = NDArray[np.int64]
 # By split, the table with a row for each of its images.
 ITEM_TABLES = {"val": "val_items", "test": "items"}
 _LEVELS_AS_METRICS = 10
+BLANK = "(blank)"
 
 
 def confusion_matrix(labels: Labels, predicted: Labels, classes: int) -> NDArray[np.int64]:
@@ -58,7 +59,8 @@ def item_metrics(
 
 def accuracy_by(rows: list[dict[str, Any]], factor: str) -> dict[Any, tuple[float, Items]]:
     clusters = cluster_ids(row.get("group") or row["name"] for row in rows)
-    correct, levels = (np.array([row[column] for row in rows]) for column in ("correct", factor))
+    correct = np.array([row["correct"] for row in rows])
+    levels = np.array([BLANK if row[factor] is None else row[factor] for row in rows])
     return {
         level: mean_over(correct[levels == level], clusters[levels == level])
         for level in np.unique(levels).tolist()

@@ -1,5 +1,7 @@
-"""The user's own images: a folder of class folders, or train/val/test folders of them."""
+"""The user's own images, whose classes come from their folders or from a table."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -10,15 +12,29 @@ from tachisto.data.augment import Augmentation
 from tachisto.data.cache.entries import cache_root
 from tachisto.data.cache.images import load_images
 from tachisto.data.files.copies import distinct_rows, without_twins
-from tachisto.data.files.images import ImageFormat, is_image
-from tachisto.data.files.layout import Item, read_layout
+from tachisto.data.files.depth import PixelRange, range_notes
+from tachisto.data.files.images import ImageFormat
+from tachisto.data.files.label_table import Columns, read_label_table, refuse_unused_table
+from tachisto.data.files.layout import Item, Layout, read_layout, require_same_depth
+from tachisto.data.files.listing import is_image
+from tachisto.data.files.masks import without_masks
 from tachisto.data.groups import REMEDY, GroupRule, find_groups, on_one_side
 from tachisto.data.labelled import LabelledImages
 from tachisto.data.splits import Amount, AmountOrZero, Folds, TooFewGroups, deal_folds, divide
 from tachisto.data.stimulus_set import Rows, Split
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
-from tachisto.settings import Count, Folder, Seed, Size, checked, height_and_width
+from tachisto.settings import (
+    AnyPath,
+    Count,
+    Folder,
+    Seed,
+    Size,
+    Text,
+    Whole,
+    checked,
+    height_and_width,
+)
 
 
 class ImageFolder(LabelledImages):
@@ -27,6 +43,8 @@ class ImageFolder(LabelledImages):
     None takes the whole of a split's own folder. Where there is no such folder, it takes 20% for
     test, 10% for validation and the rest for training. With `folds`, each fold is the test set in
     turn. The images of a `group`, and `near_copies`, stay on one side of every split.
+
+    `labels` is a table, or "folders" to insist that the folders are the classes.
     """
 
     default_shares: ClassVar[dict[str, float]] = {"test": 0.2, "val": 0.1}
@@ -40,7 +58,7 @@ class ImageFolder(LabelledImages):
         test_per_class: Amount = None,
         stratify: bool = True,
         size: Size | None = None,
-        resize: Literal["stretch", "crop"] = "stretch",
+        resize: Literal["stretch", "crop", "maker"] = "stretch",
         grey: bool = False,
         batch_size: Count = 32,
         seed: Seed = 0,
@@ -49,21 +67,44 @@ class ImageFolder(LabelledImages):
         group: GroupRule = "auto",
         near_copies: bool = True,
         folds: Folds | None = None,
+        labels: AnyPath | None = None,
+        label_column: Text | Whole | None = None,
+        image_column: Text | None = None,
+        split_column: Text | None = None,
+        pixel_range: PixelRange | None = None,
     ) -> None:
         super().__init__(batch_size, seed, augment)
         self.root = Path(root).expanduser()
         self.amounts = {"test": test_per_class, "val": val_per_class, "train": train_per_class}
         self.stratify, self.size, self.resize, self.grey = stratify, size, resize, grey
         self.group, self.near_copies, self.folds = group, near_copies, folds
+        self.pixel_range: Sequence[int] | None = tuple(pixel_range) if pixel_range else None
+        self.source = labels if labels in (None, "folders") else self._table(Path(labels or ""))
+        label = None if label_column is None else str(label_column)
+        self.columns = Columns(image_column, label, split_column, group)
+        if not isinstance(self.source, Path) and (label or image_column or split_column):
+            raise InputError("Columns are those of a table. Name it in data.labels.")
         if cache_root().resolve().is_relative_to(self.root.resolve()):
             raise InputError(
                 f"The cache, {cache_root()}, is inside data.root, which is never written to. "
                 "Point TACHISTO_CACHE elsewhere."
             )
 
+    def _table(self, path: Path) -> Path:
+        for found in (path.expanduser(), self.root / path):
+            if found.is_file():
+                return found
+        raise InputError(f"labels={path} is not valid. It should be an existing file.", "labels")
+
     def image_format(self) -> ImageFormat:
-        height, width = height_and_width(self.size or self.preferred_size)
-        return ImageFormat(height, width, self.grey, self.resize)
+        size = height_and_width(self.size or self.preferred_size)
+        framing = self.preferred_framing if self.resize == "maker" else None
+        if self.resize == "maker" and not (framing and size == self.preferred_size):
+            raise InputError(
+                "data.resize=maker needs a model whose maker scales and crops its images, and no "
+                "data.size of another size. Set data.resize=crop or stretch."
+            )
+        return ImageFormat(*size, self.grey, self.resize, framing, self.pixel_range)
 
     def reason_to_pass_over(self, file: Path) -> str | None:
         return None if is_image(file) else file.suffix.lower() or "without a suffix"
@@ -72,24 +113,40 @@ class ImageFolder(LabelledImages):
         """The items, each with the split that it must fall in; "train" leaves that open."""
         return items
 
+    def _read_layout(self) -> Layout:
+        if isinstance(self.source, Path):
+            layout = read_label_table(self.root, self.source, self.columns)
+            items, notes = layout.items, list[str]()
+        else:
+            layout = read_layout(self.root, self.reason_to_pass_over)
+            if self.source is None:
+                refuse_unused_table(self.root, layout)
+                require_same_depth(self.root, layout)
+            items, notes = without_masks(layout.items)
+        items, twin_notes = without_twins(items)
+        return replace(layout, items=items, notes=layout.notes + notes + twin_notes)
+
     def prepare_data(self) -> None:
         """Decodes the files into the cache, once for all ranks."""
         if not self.splits:
             self.ask_size()
-            items, _ = without_twins(read_layout(self.root, self.reason_to_pass_over).items)
-            load_images(self.root, [item.path for item in items], self.image_format())
+            files = [item.path for item in self._read_layout().items]
+            load_images(self.root, files, self.image_format())
 
     def load(self) -> dict[str, Split]:
-        layout = read_layout(self.root, self.reason_to_pass_over)
-        self.classes = layout.classes
-        items, twin_notes = without_twins(layout.items)
+        layout = self._read_layout()
+        self.classes, items = layout.classes, layout.items
         decoded = load_images(self.root, [item.path for item in items], self.image_format())
+        self.pixel_range = decoded.image_format.pixel_range
         distinct, copy_notes = distinct_rows(items, decoded.digests, self.root)
         if not distinct:
             raise InputError("\n".join(["No image is left.", *copy_notes]))
         depth = len(self.root.parts)
         names = ["/".join(item.path.parts[depth:]) for item in items]
         self.fingerprint = fingerprint(decoded.contents, names)
+        if isinstance(self.source, Path):
+            listed = [(item.label, item.pool, item.cells) for item in items]
+            self.fingerprint = fingerprint(self.fingerprint, self.classes, listed)
         self._labels = np.array([item.label for item in items])
         items, rows = self.pooled(items), np.array(distinct, dtype=np.intp)
         self._pools = np.array([item.pool for item in items])
@@ -97,13 +154,14 @@ class ImageFolder(LabelledImages):
 
         used = [items[row] for row in rows]
         thumbnails = decoded.thumbnails[rows] if self.near_copies else None
-        grouping = find_groups(used, self.group, thumbnails)
+        grouping = find_groups(used, self.group, thumbnails, layout.group_column)
         kept, side_notes = on_one_side(used, grouping.groups)
         # Each image's group goes by the row of its first image.
         self._groups = np.arange(len(items))
         self._groups[rows] = rows[np.unique(grouping.groups, return_index=True)[1]][grouping.groups]
-        notes = twin_notes + copy_notes + grouping.notes + side_notes
-        self.notes += layout.notes + notes
+        scaled = range_notes(self.pixel_range)
+        notes = layout.notes + scaled + copy_notes + grouping.notes + side_notes
+        self.notes += notes
         try:
             chosen = self.assign(rows[kept])
         except InputError as error:
@@ -114,8 +172,8 @@ class ImageFolder(LabelledImages):
             folder = np.count_nonzero(self._pools[rows[kept]] == "train")
             self.settled_share = len(chosen["train"]) / int(folder)
         grouped = (self._groups != np.arange(len(items))).any()
-        # Version 1 split every image on its own, which is the same where there are no groups.
-        self.method_version = 2 if grouped else 1
+        # Version 1 split every image on its own, and gave all 16-bit files the full range.
+        self.method_version = 2 if grouped or scaled else 1
         source = fingerprint(decoded.digests)
         return {
             name: Split(
@@ -126,6 +184,10 @@ class ImageFolder(LabelledImages):
                 source,
                 groups=[names[row] for row in self._groups[own]] if grouped else None,
                 contents=[decoded.contents[row] for row in own],
+                columns={
+                    heading: [(items[row].cells or {})[heading] for row in own]
+                    for heading in items[0].cells or ()
+                },
             )
             for name, own in chosen.items()
         }

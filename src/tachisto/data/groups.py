@@ -14,8 +14,6 @@ from tachisto.data.look_alikes import Groups, joined, near_copies
 from tachisto.errors import InputError
 from tachisto.settings import such_that
 
-# "auto", a level of subfolders below the class, a pattern in the file's name, or None.
-
 
 def _is_pattern(text: str) -> bool:
     try:
@@ -24,16 +22,18 @@ def _is_pattern(text: str) -> bool:
         return False
 
 
+# "auto", a table's column, a pattern in the file's name, a level of subfolders, or None.
 GroupRule = (
     Annotated[
         str,
         such_that(_is_pattern, "a regular expression"),
-        Field(description="auto, or a regular expression for the file's name"),
+        Field(description="auto, a column, or a regular expression for the file's name"),
     ]
     | Annotated[int, Field(ge=1, le=100, description="a subfolder's level from 1 up")]
     | None
 )
 
+_VERSION = re.compile(r"(.*\d\)?)[ _.-]+[a-z]{2,}[ _-]?\d*")
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]{8,}$")
 REMEDY = (
     "If the images of a subfolder or a name need not stay together, set data.group=null; if "
@@ -49,10 +49,10 @@ class Grouping:
 
 
 def find_groups(
-    items: list[Item], rule: GroupRule, thumbnails: NDArray[np.uint8] | None
+    items: list[Item], rule: GroupRule, thumbnails: NDArray[np.uint8] | None, column: str | None
 ) -> Grouping:
-    """Without `thumbnails`, near-copies are not looked for."""
-    keys, notes = _keys(items, rule)
+    """Without `thumbnails`, near-copies are not looked for. `column` is a label table's."""
+    keys, notes = _keys(items, rule, column)
     leaders: dict[object, int] = {}
     links = [(leaders.setdefault(key, row), row) for row, key in keys]
     if thumbnails is not None:
@@ -71,17 +71,26 @@ def find_groups(
     return Grouping(joined(len(items), first, second), notes)
 
 
-def _keys(items: list[Item], rule: GroupRule) -> tuple[list[tuple[int, object]], list[str]]:
+def _keys(
+    items: list[Item], rule: GroupRule, column: str | None
+) -> tuple[list[tuple[int, object]], list[str]]:
     """Pairs of an item's position and the name of a group that it is in."""
     if rule in (None, "none"):
         return [], []
+    if column:
+        named = [(item.cells or {})[column].casefold() for item in items]
+        note = (
+            f"The column {column} gives {len(set(named)):,} groups, each on one side of the split."
+        )
+        return list(enumerate(named)), [note]
     if rule != "auto":
         named = [_named_by(rule, item) for item in items]
         note = f"data.group={rule} gives {len(set(named)):,} groups, each on one side of the split."
         return list(enumerate(named)), [note]
     keys: list[tuple[int, object]] = []
     notes = []
-    if level := _branching_level(items):
+    # The folders of a table's images say nothing of subjects: they may be the classes.
+    if level := 0 if items[0].cells is not None else _branching_level(items):
         folders = ((row, item.stem.split("/")[:-1]) for row, item in enumerate(items))
         keys += [(row, own[level - 1]) for row, own in folders if len(own) >= level]
         notes.append(
@@ -96,7 +105,22 @@ def _keys(items: list[Item], rule: GroupRule) -> tuple[list[tuple[int, object]],
             f"{len(sources):,} images are Roboflow's versions of {count:,} photographs, and the "
             "versions of each stay on one side of the split."
         )
-    return [*keys, *sources], notes
+    if versions := _versions(items):
+        notes.append(
+            f"{len(versions) // 2:,} image(s), such as {items[versions[0][0]].path.name}, are "
+            "named as versions of another, and stay on its side of the split."
+        )
+    return [*keys, *sources, *versions], notes
+
+
+def _versions(items: list[Item]) -> list[tuple[int, object]]:
+    """As 12_flipped.jpg is of 12.jpg: each such file, and then its original."""
+    rows = {(item.label, item.stem): row for row, item in enumerate(items)}
+    versions: list[tuple[int, object]] = []
+    for (label, stem), row in rows.items():
+        if (found := _VERSION.fullmatch(stem)) and (label, found[1]) in rows:
+            versions += [(row, first := rows[label, found[1]]), (first, first)]
+    return versions
 
 
 def _branching_level(items: list[Item]) -> int:
@@ -123,6 +147,7 @@ def _named_by(rule: str | int | None, item: Item) -> str:
         raise InputError(
             f"The pattern data.group={rule} finds no group in the name of {item.path}. Rename it, "
             "or give a pattern that fits every name, such as ^[^_]+ for all before the first _."
+            + (f" The table's columns are: {', '.join(item.cells)}" if item.cells else "")
         )
     return name.casefold()
 

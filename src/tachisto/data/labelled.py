@@ -8,11 +8,12 @@ from torch.utils.data import DataLoader
 
 from tachisto.data.augment import Augmentation
 from tachisto.data.files.images import ImageFormat
-from tachisto.data.source import BatchOrder, Source, batch_loader
+from tachisto.data.source import BatchOrder, Source, batch_loader, listed_counts
 from tachisto.data.stimulus_set import Images, Rows, Split
 from tachisto.data.transfer import to_device
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
+from tachisto.framing import Framing
 
 MAX_BATCH_VALUES = 500_000_000
 _BYTES_A_COPY = 32_000_000
@@ -44,6 +45,7 @@ class LabelledImages(Source):
         self.augment = augment or Augmentation()
         # The model's input size, which sources that decode files use unless given another.
         self.preferred_size = (224, 224)
+        self.preferred_framing: Framing | None = None
         self.classes: list[str] = []
         self.splits: dict[str, Split] = {}
         # Other ways to divide the images, whose counts the report shows: their labels by split.
@@ -61,9 +63,23 @@ class LabelledImages(Source):
         _, height, width, channels = train.images[train.rows[:1]].shape
         return ImageFormat(height, width, grey=channels == 1)
 
-    def ask_size(self) -> None:
-        if isinstance(size := getattr(getattr(self.task, "model", None), "size", None), tuple):
-            self.preferred_size = size
+    def ask_size(self, model: Any = None) -> None:
+        """Of `model`, or else of the task's."""
+        model = getattr(self.task, "model", None) if model is None else model
+        if isinstance(size := getattr(model, "size", None), tuple):
+            self.preferred_size, self.preferred_framing = size, getattr(model, "framing", None)
+
+    def contents(self) -> list[str]:
+        if not self.splits:
+            return []
+        labels = np.concatenate([split.labels for split in self.splits.values()])
+        counts = np.bincount(labels, minlength=len(self.classes)).tolist()
+        sizes = (f"{len(self.splits.get(name, ())):,} {name}" for name in ("train", "val", "test"))
+        return [
+            listed_counts("Images", dict(zip(self.classes, counts, strict=True))),
+            f"Split: {', '.join(sizes)}"
+            + f", in the first of {self.folds} folds" * bool(self.folds),
+        ]
 
     def require_small_batches(self, values_an_image: int, images: int) -> None:
         if (most := MAX_BATCH_VALUES // values_an_image) < min(self.batch_size, images):

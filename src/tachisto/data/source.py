@@ -12,6 +12,15 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from tachisto.errors import InputError
 from tachisto.stimuli.draws import permutation
 
+_MOST_LISTED = 40
+
+
+def listed_counts(kind: str, counts: dict[str, int]) -> str:
+    shown = [f"{name} ({count:,})" for name, count in list(counts.items())[:_MOST_LISTED]]
+    return f"{kind} in {len(counts):,} class(es): {', '.join(shown)}" + ", ..." * (
+        len(counts) > len(shown)
+    )
+
 
 class Source(LightningDataModule):
     # To be raised when a change gives other results: runs of two versions are never pooled.
@@ -40,6 +49,10 @@ class Source(LightningDataModule):
     def split_fingerprint(self) -> str:
         """Identifies exactly what this run sees, where its config and seed do not."""
         return ""
+
+    def contents(self) -> list[str]:
+        """Lines that say what was read, for the terminal."""
+        return []
 
     @property
     def task(self) -> Any:

@@ -41,6 +41,8 @@ class StimulusSet:
     groups: list[str] | None = None
     # A checksum of each item's file, where it has one.
     contents: list[str] = field(default_factory=list)
+    # Whatever else is known of each item, such as a label table's other columns, by heading.
+    columns: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rows = np.asarray(self.rows, dtype=np.intp)

@@ -1,6 +1,7 @@
 """Writes a design as images and conditions files, and reads it back."""
 
 import json
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -68,7 +69,9 @@ def export_trials(
     about = {"format": FORMAT, "design": design, "seed": seed, "experiment": made.experiment}
     (folder / MANIFEST).write_text(json.dumps(about | {"lists": lists, "images": digests}))
     for number, trials in enumerate(lists, start=1):
-        write_table(folder / f"list_{number}.csv", trials)
+        # PsychoPy takes a list for several keys, and any other text for the name of one.
+        keys = ({"response_keys": json.dumps(str(t["response_keys"]).split())} for t in trials)
+        write_table(folder / f"list_{number}.csv", map(operator.or_, trials, keys))
     return Export(folder, made.experiment, lists, digests)
 
 

@@ -1,4 +1,4 @@
-"""Reads people's responses from PsychoPy's, jsPsych's or a plain CSV.
+"""Reads people's responses from PsychoPy's files, jsPsych's or a plain CSV.
 
 Messages may name a file and a line. Notes go into reports, and so name neither files nor people.
 """
@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tachisto.data.files.images import visible_files
-from tachisto.data.files.tables import PERSON_COLUMN, UserTable, is_blank, read_columns
+from tachisto.data.files.listing import visible_files
+from tachisto.data.files.tables import UserTable, is_blank
 from tachisto.data.files.text import Faults
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.lab.designs import Trial
 from tachisto.lab.export import Export
 from tachisto.lab.participants import refuse_strays, response_seconds
+from tachisto.lab.response_files import SUFFIXES, most_keys, read_trials, response_columns
 from tachisto.lab.screening import screen
 
 _SIDES = {"left": 0, "arrowleft": 0, "right": 1, "arrowright": 1}
@@ -28,7 +29,8 @@ _PROGRAM_MARKS = ("trial_type", "psychopyVersion", "expName")
 # What is counted, for the report.
 _SCREENS = "row(s) are other screens, such as instructions."
 _STRAY_KEYS = "row(s) hold a response key and no trial_id, as practice would, and are left out."
-_OTHER_FILES = "file(s) among the responses are not CSV, and are left out."
+_OTHER_FILES = "file(s) among the responses are neither CSV nor JSON, and are left out."
+_NO_ANSWERS = "file(s) hold no answer to a trial, as when someone quits early, and are left out."
 _SEVERAL_LISTS = "participant(s) answered several lists. Check that each is one person."
 
 
@@ -75,10 +77,11 @@ class Responses:
 def read_responses(source: Path, export: Export, column: str | None = None) -> Responses:
     """`source` is a file or a folder of them. `column` names the one that holds the responses."""
     found = visible_files(source) if source.is_dir() else [source]
-    files = [f for f in found if f == source or f.suffix.lower() in (".csv", ".tsv")]
+    files = [f for f in found if f == source or f.suffix.lower() in SUFFIXES]
     if not files:
-        raise InputError(f"{source} holds no CSV files. Check data.responses.")
+        raise InputError(f"{source} holds no CSV or JSON files. Check data.responses.")
     known = {trial["trial_id"]: trial for trials in export.lists for trial in trials}
+    keys = {key for trial in known.values() for key in _meanings(trial)}
     people: dict[object, int] = {}
     # By person and trial, in the order in which they were shown.
     answers: dict[tuple[int, str], int] = {}
@@ -86,9 +89,12 @@ def read_responses(source: Path, export: Export, column: str | None = None) -> R
     seconds = []
     counts = Counter({_OTHER_FILES: len(found) - len(files)})
     for file in files:
-        for (person, name), (answer, time, place) in _read_file(
-            file, known, column, counts
-        ).items():
+        table = read_trials(file)
+        if file != source and _has_no_answers(table, column, export, keys):
+            counts[_NO_ANSWERS] += 1
+            continue
+        own = _read_file(table, known, keys, column, counts)
+        for (person, name), (answer, time, place) in own.items():
             key = people.setdefault(person or file, len(people)), name
             if key in answers:
                 raise InputError(f"{place}: {_twice(places[key])}")
@@ -123,17 +129,37 @@ def _twice(earlier: str) -> str:
     )
 
 
+def _has_no_answers(table: UserTable, column: str | None, export: Export, keys: set[str]) -> bool:
+    """A file with answers that only lacks a column must be refused, or a person would be lost."""
+    ids = table.columns.get("trial_id", [])
+    if all(map(is_blank, ids)):
+        # A few keys may be those of a practice.
+        return most_keys(table, keys, set(export.lists[0][0])) < len(export.lists[0]) / 4
+    return not (response_columns(table, column) or most_keys(table, keys, set(export.lists[0][0])))
+
+
 def _read_file(
-    file: Path, known: dict[str, Trial], column: str | None, counts: Counter[str]
+    table: UserTable,
+    known: dict[str, Trial],
+    every_key: set[str],
+    column: str | None,
+    counts: Counter[str],
 ) -> dict[tuple[str, str], tuple[int, float, str]]:
     """By participant and trial: the answer, its time, and where it stands."""
-    names = {"trial_id": (), "participant": PERSON_COLUMN}
-    table = read_columns(file, names, ["trial_id"], "participant,trial_id,response")
-    (headings, columns), faults = _response_columns(table, column), Faults()
-    times = [response_seconds(table, heading) for heading in headings]
+    if "trial_id" not in table.columns:
+        raise InputError(
+            f"{table.path} has no column named trial_id. Give it a header such as: "
+            "participant,trial_id,response"
+        )
+    if not (headed := response_columns(table, column)):
+        raise InputError(
+            f"{table.path} has no column named {column or 'response, or ending in .keys'}. Name "
+            f"the one with the responses in data.response_column: {', '.join(table.header)}"
+        )
+    columns, faults = list(headed.values()), Faults()
+    times = [response_seconds(table, heading) for heading in headed]
     from_program = any(name in _PROGRAM_MARKS or name.endswith(".keys") for name in table.header)
     people = ["" if is_blank(p) else p.casefold() for p in table.columns.get("participant", [])]
-    every_key = {key for trial in known.values() for key in trial["response_keys"].split()}
     # A trial may have several rows, such as for fixation and feedback.
     screens: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row, name in enumerate(cell.casefold() for cell in table.columns["trial_id"]):
@@ -148,7 +174,7 @@ def _read_file(
             screens[people[row] if people else "", name].append(row)
     faults.refuse()
     if not screens:
-        raise InputError(f"{file} has no row with a trial_id. Correct it, or move it away.")
+        raise InputError(f"{table.path} has no row with a trial_id. Correct it, or move it away.")
     by_person = defaultdict(list)
     for (person, _), rows in screens.items():
         by_person[person].append(rows[0])
@@ -204,24 +230,6 @@ def _answering_screens(
                     "in data.response_column."
                 )
     return others | sources
-
-
-def _response_columns(table: UserTable, column: str | None) -> tuple[list[str], list[list[str]]]:
-    """Their headings and cells. PsychoPy has a column for each keyboard in the experiment."""
-    lowered = [name.strip().casefold() for name in table.header]
-    if column:
-        positions = [i for i, name in enumerate(lowered) if name == column.casefold()]
-    else:
-        positions = [i for i, name in enumerate(lowered) if name in ("response", "answer", "key")]
-        positions += [i for i, name in enumerate(lowered) if name.endswith(".keys")]
-    if not positions:
-        raise InputError(
-            f"{table.path} has no column named {column or 'response, or ending in .keys'}. Name "
-            f"the one with the responses in data.response_column: {', '.join(table.header)}"
-        )
-    # PsychoPy writes ['f'] when it stores all keys.
-    cells = [[row[i].strip("[]'\" ").casefold() for row in table.rows] for i in positions]
-    return [lowered[i] for i in positions], cells
 
 
 def _meanings(trial: Trial) -> dict[str, int]:

@@ -18,6 +18,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "classical.pixels": ["Pixels", "PixelStatistics", "TanTriggs"],
         "backbones.small": ["DotNet", "FaceNet", "PatternNet", "SceneNet", "TutorialNet"],
         "classical.subspace": ["Eigenfaces", "Fisherfaces"],
-        "backbones.zoo": ["Custom", "HuggingFace", "Timm", "Torchvision"],
+        "backbones.zoo": ["Custom", "Timm", "Torchvision"],
+        "backbones.huggingface": ["HuggingFace"],
     },
 )

@@ -22,7 +22,9 @@ def description_of(value: Any) -> Any:
     kind = type(value)
     if not isinstance(value, nn.Module) or getattr(models, kind.__name__, None) is not kind:
         return {"_target_": f"{kind.__module__}.{kind.__qualname__}"}
-    return {"_target_": _PREFIX + kind.__name__} | description_of(getattr(value, "arguments", {}))
+    kept = {"blueprint": value.blueprint} if hasattr(value, "blueprint") else {}
+    arguments = description_of(getattr(value, "arguments", {}))
+    return {"_target_": _PREFIX + kind.__name__} | arguments | kept
 
 
 def build_described(description: Any, untrained: bool) -> Any:

@@ -10,11 +10,12 @@ from torch.nn import functional
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
 from tachisto.models.backbones.folding import fold_batch_norm
+from tachisto.models.backbones.huggingface import import_transformers
 from tachisto.models.backbones.network import Weights
 from tachisto.models.backbones.winograd import use_winograd
-from tachisto.models.backbones.zoo import downloading, import_transformers
+from tachisto.models.backbones.zoo import downloading
+from tachisto.models.checkpoints import read_state, unwrapped
 from tachisto.models.encoder import tensor_fingerprint
-from tachisto.models.weights import read_state
 from tachisto.settings import File, Names, Size, Text, checked, height_and_width
 
 # Their builders set BatchNorm's epsilon to 0 for the published weights, and not for a file.
@@ -82,9 +83,10 @@ class PhotoDetector(Detector):
         ]
 
 
-def _load_whole(body: nn.Module, weights: Weights) -> None:
+def _load_whole(body: nn.Module, weights: Weights, part: str | None) -> None:
+    path = Path(weights).expanduser()
     try:
-        body.load_state_dict(read_state(Path(weights).expanduser()))
+        body.load_state_dict(unwrapped(read_state(path), body.state_dict(), path, part))
     except RuntimeError as error:
         raise InputError(
             f"model.weights={weights} does not fit this detector. Check model.name; for one that "
@@ -103,6 +105,7 @@ class TorchvisionDetector(PhotoDetector):
         size: Size | None = None,
         classes: Names | None = None,
         options: dict[str, Any] | None = None,
+        weights_part: Text | None = None,
     ) -> None:
         import torchvision
         from torchvision import models
@@ -121,7 +124,7 @@ class TorchvisionDetector(PhotoDetector):
                 **{"weights_backbone": None, "num_classes": len(names), **(options or {})},
             )
         if weights not in ("default", "random"):
-            _load_whole(body, weights)
+            _load_whole(body, weights, weights_part)
             if name in _TRAINED_WITHOUT_EPSILON and not classes:
                 for module in body.modules():
                     if isinstance(module, nn.BatchNorm2d):
@@ -147,6 +150,7 @@ class HuggingFaceDetector(PhotoDetector):
         name: Text = "facebook/detr-resnet-50",
         weights: Weights = "default",
         size: Size | None = None,
+        weights_part: Text | None = None,
     ) -> None:
         transformers = import_transformers()
         maker = transformers.AutoModelForObjectDetection
@@ -164,7 +168,7 @@ class HuggingFaceDetector(PhotoDetector):
             else:
                 body = maker.from_config(config, dtype="float32")
         if weights not in ("default", "random"):
-            _load_whole(body, weights)
+            _load_whole(body, weights, weights_part)
         names = [config.id2label.get(i, "N/A") for i in range(max(config.id2label) + 1)]
         recipe = processor.to_json_string(), config.to_json_string(), transformers.__version__
         super().__init__(body, names, size, weights == "random", recipe)
@@ -192,7 +196,9 @@ class Predictions(nn.Module):
     """Detections in COCO's results form. `classes` says what their category numbers mean."""
 
     @checked
-    def __init__(self, path: File, classes: Names | Literal["coco"] | None = None) -> None:
+    def __init__(
+        self, path: File, classes: Names | Literal["coco", "from_0", "from_1"] | None = None
+    ) -> None:
         super().__init__()
         self.path, self.numbering = Path(path).expanduser(), classes
         self.weights_fingerprint = fingerprint(self.path.read_bytes())

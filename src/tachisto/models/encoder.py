@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
+from tachisto.framing import Framing
 from tachisto.models.weights import SavedReadOut
 from tachisto.settings import Size, height_and_width
 
@@ -18,6 +19,8 @@ _AFTER_THE_FROZEN_PART = {
     "arguments",
     "head",
     "features",
+    "framing",
+    "blueprint",
     "layer_names",
     "saved_readout",
     "weights_fingerprint",
@@ -39,6 +42,8 @@ class Encoder(nn.Module):
     channels_last = True
     # Whether its pass is known to take no decisions in Python, so that a GPU can replay it.
     replayable = False
+    # How its maker scales and crops a photograph to `size`, where that is known.
+    framing: Framing | None = None
     features: int
 
     def __init__(self, size: Size, channels: int, head: str) -> None:

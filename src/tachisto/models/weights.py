@@ -5,14 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from tachisto.errors import InputError
+from tachisto.models.checkpoints import read_checkpoint, read_state, unwrapped
 
-FROZEN = "frozen.ckpt"
 _RANDOM_FILLS = {
     *(nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_),
     *(Tensor.uniform_, Tensor.normal_),
@@ -41,33 +40,6 @@ def clear_unloaded(body: nn.Module, unloaded: Collection[str]) -> None:
             parameter.zero_()
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    try:
-        if path.suffix.lower() == ".safetensors":
-            state = safetensors.torch.load_file(path)
-        else:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # An unpickler can fail in any way on a foreign file.
-        raise InputError(
-            f"{path} is damaged or holds more than weights. Give a .safetensors file, or one "
-            "written by torch.save(network.state_dict(), path)."
-        ) from error
-    if not isinstance(state, dict):
-        raise InputError(f"{path} holds no named weights. Save the network's state_dict().")
-    return state
-
-
-def read_state(path: Path, checkpoint: dict[str, Any] | None = None) -> dict[str, Tensor]:
-    """`checkpoint` saves reading a file that has been read already."""
-    state = checkpoint or read_checkpoint(path)
-    own = dict(state.get("state_dict", state))
-    if state.get("rest") != FROZEN:
-        return own
-    if not (rest := path.with_name(FROZEN)).is_file():
-        raise InputError(f"{path} needs its run's {FROZEN} beside it. Copy both files.")
-    return read_state(rest) | own
-
-
 class SavedReadOut(NamedTuple):
     """Of a run's model.ckpt. It may not name its classes, or the files that it was trained on."""
 
@@ -78,18 +50,18 @@ class SavedReadOut(NamedTuple):
     trained_on: str | None
 
 
-def load_matching(body: nn.Module, path: Path) -> tuple[set[str], set[str], SavedReadOut | None]:
+def load_matching(
+    body: nn.Module, path: Path, part: str | None
+) -> tuple[set[str], set[str], SavedReadOut | None]:
     """Load what fits by name and shape. Returns the names left unloaded, and the file's others."""
-    checkpoint, state, readout = read_checkpoint(path), {}, {}
-    whole = read_state(path, checkpoint)
+    whole, own = read_state(path, checkpoint := read_checkpoint(path)), body.state_dict()
     from_a_run = any(name.startswith("encoder.body.") for name in whole)
-    for name, value in whole.items():
-        if from_a_run and name.startswith("readout."):
-            readout[name.removeprefix("readout.")] = value
-        else:
-            # The prefixes of DataParallel and of tachisto's own checkpoints.
-            state[name.removeprefix("module.").removeprefix("encoder.body.")] = value
-    own = body.state_dict()
+    readout = {
+        name.removeprefix("readout."): whole.pop(name)
+        for name in list(whole)
+        if from_a_run and name.startswith("readout.")
+    }
+    state = unwrapped(whole, own, path, part)
     fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
     body.load_state_dict(fitting, strict=False)
     about = checkpoint.get("classes"), checkpoint.get("trained_on")

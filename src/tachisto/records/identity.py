@@ -16,7 +16,7 @@ _PRESENTATION = (
 )
 # The settings that are known only once a run is built.
 DERIVED = ("data.fingerprint", "model.fingerprint", "code", "method")
-DATA_PATHS = ("data.root", "data.annotations", "data.responses")
+DATA_PATHS = ("data.root", "data.annotations", "data.responses", "data.labels", "data.class_names")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

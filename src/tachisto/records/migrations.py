@@ -37,9 +37,11 @@ _MODULES = {
 # Settings that it lacked. Where one would change a run's split, that run's method version differs.
 _GROUPING = {"folds": None, "group": "auto", "near_copies": True}
 _NEW_SETTINGS: dict[str, dict[str, Any]] = {
-    "ImageFolder": _GROUPING,
-    "Faces": _GROUPING,
-    "CaptionedImages": {"near_copies": True},
+    "ImageFolder": _GROUPING
+    | dict.fromkeys(["labels", "label_column", "image_column", "split_column", "pixel_range"]),
+    "Faces": _GROUPING | {"pixel_range": None},
+    "CaptionedImages": {"near_copies": True, "pixel_range": None},
+    "AnnotatedPhotos": {"class_names": None, "pixel_range": None},
     "DeWindArrays": {"dots": "equal"},
     **{
         name: {"keep_everyone": True}
@@ -66,6 +68,15 @@ def from_format_1(result: dict[str, Any], table: Callable[[str], list[Row]]) -> 
             known |= {"code": None}
         made_with["paths"] = paths_by_content(config, known)
         made_with.setdefault("design", _design(result, table))
+    if "image_format" in (details := result.get("details", {})):
+        details["image_format"].setdefault("pixel_range", [0, 65535])
+    if config["model"]["_target_"].rpartition(".")[2] in (
+        "Timm",
+        "HuggingFace",
+        "from_huggingface",
+    ):
+        # Its read-out was fitted to the features of that time.
+        result["earlier_features"] = True
     sections, items = _MODULES.get(result.get("kind", ""), (None, None))
     result["sections"] = [f"tachisto.{sections}.sections"] * bool(sections)
     result["item_means"] = items and f"tachisto.{items}.item_means"

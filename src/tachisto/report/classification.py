@@ -1,22 +1,22 @@
 """The report's sections for classification runs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from tachisto.analysis.classification import accuracy_by, class_positions, confusion_matrix
+from tachisto.analysis.classification import BLANK, accuracy_by, class_positions, confusion_matrix
 from tachisto.analysis.intervals import Score, condition_estimate
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.conditions import Condition
 from tachisto.records.run import Run
 from tachisto.records.study import Study
 from tachisto.report.figures import Plot, add_legend, draw_curve, panels, shorten
-from tachisto.report.text import Table
+from tachisto.report.text import MOST_ROWS_UNFOLDED, Table, mean_and_interval
 
-_MATRICES_A_FIGURE = 12
+_MATRICES_A_FIGURE, _MOST_LEVELS = 12, 30
 
 
 def confusions(run: Run) -> np.ndarray:
@@ -30,6 +30,7 @@ def confusions(run: Run) -> np.ndarray:
 
 def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
     yield from _factor_plots(conditions)
+    yield from _column_tables(conditions)
     for first in range(0, len(conditions), _MATRICES_A_FIGURE):
         shown = conditions[first : first + _MATRICES_A_FIGURE]
         many = max(len(c.runs[0].details["classes"]) for c in shown) > 12
@@ -64,7 +65,7 @@ def _draw_confusions(ax: Axes, condition: Condition, titled: bool) -> None:
 def _accuracy_by(condition: Condition, factor: str) -> dict[float | str, Estimate]:
     scores: dict[float | str, list[Score]] = defaultdict(list)
     for run, whole in zip(condition.runs, condition.scores("test/accuracy"), strict=True):
-        if factor in run.details["factors"]:
+        if factor in (*run.details["factors"], *run.details.get("columns", ())):
             for level, (value, items) in accuracy_by(run.table("items"), factor).items():
                 scores[level].append(replace(whole, value=value, items=items))
     return {level: condition_estimate(own, share=True) for level, own in scores.items()}
@@ -90,6 +91,23 @@ def _factor_plots(conditions: list[Condition]) -> Iterator[Plot]:
         yield Plot(
             f"accuracy_by_{factor}", f"Accuracy by {name}", figure, "Means with 95% intervals."
         )
+
+
+def _column_tables(conditions: list[Condition]) -> Iterator[Table]:
+    """For each column of a label table that sorts the images into a few kinds."""
+    for column in dict.fromkeys(
+        n for c in conditions for n in c.runs[0].details.get("columns", ())
+    ):
+        rows = []
+        for condition in conditions:
+            items = (row for run in condition.runs for row in run.table("items") if column in row)
+            images = Counter(level or BLANK for level, _ in {(r[column], r["name"]) for r in items})
+            if 1 < len(images) <= _MOST_LEVELS:
+                for level, found in sorted(_accuracy_by(condition, column).items()):
+                    count = f"{images[level]:,}"
+                    rows.append([condition.label, str(level), count, *mean_and_interval(found)])
+        header = ["condition", column, "test images", "accuracy", "95% interval"]
+        yield Table(f"Accuracy by {column}", header, rows, folded=len(rows) > MOST_ROWS_UNFOLDED)
 
 
 def _test_sets(conditions: list[Condition]) -> Table:

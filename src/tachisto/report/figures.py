@@ -1,7 +1,7 @@
 """Figures that any study can have."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,12 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import MaxNLocator
+from matplotlib.text import Text
+from matplotlib.ticker import FixedFormatter, FuncFormatter, MaxNLocator
 
 from tachisto.analysis.statistics import Estimate
 from tachisto.records.axes import as_text
 from tachisto.records.conditions import Condition
 from tachisto.records.study import Study, is_number
+from tachisto.report.fonts import families_for, legible, printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -58,12 +60,28 @@ class Plot:
         png, svg = io.BytesIO(), io.BytesIO()
         # Laid out once here, or each save would first draw everything an extra time to do it.
         FigureCanvasAgg(self.figure)
+        _make_legible(self.figure, printable)
         if layout := self.figure.get_layout_engine():
             layout.execute(self.figure)
         self.figure.set_layout_engine(None)
-        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
+        # An SVG file keeps its text, which the viewer sets with fonts of its own.
         self.figure.savefig(svg, format="svg", metadata={"Date": None})
+        _make_legible(self.figure, legible)
+        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
         return Drawn(png.getvalue(), svg.getvalue())
+
+
+def _make_legible(figure: Figure, spell: Callable[[str], str]) -> None:
+    for ax in figure.axes:
+        for axis in (ax.xaxis, ax.yaxis):
+            # Labels that were given by name; numbers need nothing.
+            if isinstance(axis.get_major_formatter(), FuncFormatter | FixedFormatter):
+                labels = [label.get_text() for label in axis.get_ticklabels()]
+                if (spelled := list(map(spell, labels))) != labels:
+                    axis.set_ticks(axis.get_ticklocs(), spelled)
+    for text in figure.findobj(Text):
+        if not ((own := text.get_text()).isascii() and own.isprintable()):
+            text.set(text=spell(own), fontfamily=[*families_for(own), "sans-serif"])
 
 
 def look(index: int, size: int = 5) -> dict[str, Any]:

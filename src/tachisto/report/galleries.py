@@ -2,22 +2,20 @@
 
 import base64
 import io
-import re
 import textwrap
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-from matplotlib.font_manager import findfont
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from tachisto.fingerprints import fingerprint
 from tachisto.records.conditions import Condition
 from tachisto.records.outcome import Gallery
 from tachisto.report.figures import Drawn, Plot
+from tachisto.report.fonts import USUAL, Line, printable
 
-_FONT, _FONT_PIXELS, _LINE_PIXELS = "DejaVu Sans", 11, 15
-_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_FONT_PIXELS, _LINE_PIXELS = 11, 15
 
 
 def draw_gallery(gallery: Gallery) -> Drawn:
@@ -30,9 +28,7 @@ def draw_gallery(gallery: Gallery) -> Drawn:
         [
             part
             for line in caption.splitlines()
-            for part in textwrap.wrap(
-                _NOT_IN_XML.sub(" ", line), letters, max_lines=5, placeholder="…"
-            )
+            for part in textwrap.wrap(printable(line), letters, max_lines=5, placeholder="…")
         ]
         for caption in gallery.captions
     ]
@@ -49,15 +45,15 @@ def draw_gallery(gallery: Gallery) -> Drawn:
         viewBox="0 0 {width} {height}".format(**size),
     )
     svg.set("xmlns:xlink", "http://www.w3.org/1999/xlink")
-    svg.set("style", f"font: {_FONT_PIXELS}px '{_FONT}', sans-serif; text-anchor: middle")
+    svg.set("style", f"font: {_FONT_PIXELS}px '{USUAL}', sans-serif; text-anchor: middle")
     embedded = f"data:image/png;base64,{base64.b64encode(_png(picture)).decode()}"
     SubElement(svg, "image", size | {"xlink:href": embedded})
-    pen, font = ImageDraw.Draw(picture), ImageFont.truetype(findfont(_FONT), _FONT_PIXELS)
+    pen = ImageDraw.Draw(picture)
     for index, lines in enumerate(captions):
         x = index % columns * (width + gap) + width // 2
         for number, line in enumerate(lines, start=1):
             y = index // columns * (height + below) + height + number * _LINE_PIXELS - 2
-            pen.text((x, y), line, "black", font, anchor="ms")
+            (drawn := Line(line, _FONT_PIXELS)).draw(pen, x - drawn.length // 2, y)
             SubElement(svg, "text", x=str(x), y=str(y)).text = line
     return Drawn(_png(picture), tostring(svg))
 

@@ -19,6 +19,7 @@ from tachisto.records.run import built_in
 from tachisto.records.study import Study
 from tachisto.report import overview
 from tachisto.report.figures import STYLE, Plot, axis_plot, learning_curves
+from tachisto.report.fonts import notes_on
 from tachisto.report.galleries import gallery_plots
 from tachisto.report.summaries import as_latex, as_markdown
 from tachisto.report.text import Table
@@ -57,7 +58,7 @@ def write_study(study: Study, trusted: Collection[str] | bool = ()) -> Report:
     own.write(tables)
     files: dict[str, str | bytes] = {}
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        # The page's text is set by the browser, which has the fonts that matplotlib lacks.
+        # Only of an SVG file's text, which is set by the viewer.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         sections = [
             _drawn(section, study.folder, files) if isinstance(section, Plot) else section
@@ -71,12 +72,13 @@ def write_study(study: Study, trusted: Collection[str] | bool = ()) -> Report:
 
 
 def _page(study: Study, sections: list[Table | SavedFigure]) -> str:
-    latest = study.latest
+    latest, firsts = study.latest, [run for c in study.conditions for run in c.runs[:1]]
+    names = "".join(str(run.details.get("classes", "")) for run in firsts)
     return _TEMPLATES.get_template("page.html").render(
         name=study.folder.name,
         description=latest.config.get("description"),
         notes=dict.fromkeys(
-            note for c in study.conditions for run in c.runs[:1] for note in run.result["notes"]
+            [*(n for run in firsts for n in run.result["notes"]), *notes_on(names)]
         ),
         sections=sections,
         config=yaml.safe_dump(

@@ -12,16 +12,17 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from tachisto.errors import InputError
+from tachisto.records.identity import DATA_PATHS
 from tachisto.runs.catalogue import Catalogue
 
-PATH_KEYS = ("data.root", "data.annotations", "data.responses", "model.weights", "model.path")
+PATH_KEYS = (*DATA_PATHS, "model.weights", "model.path")
 _TEXT_KEYS = (
     *PATH_KEYS,
     "output",
     "study",
     "description",
     "logger.project",
-    "data.response_column",
+    *(f"data.{role}_column" for role in ("response", "label", "image", "split")),
 )
 _CONFIG_DIR = ("-cd", "--config-dir")
 _WITH_A_PATH = (*_CONFIG_DIR, "-cp", "--config-path", "--experimental-rerun")

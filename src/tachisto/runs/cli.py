@@ -1,5 +1,6 @@
 """The `tachisto` command and `train.py`."""
 
+import io
 import sys
 from pathlib import Path
 
@@ -13,6 +14,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Exits with 0, with 1 if a run failed, or with 2 for a mistake in the input."""
     owns_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
+    if owns_process and isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows would write redirected output in its local code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # Lets _target_ name a module in the working folder, from the installed command too.
     sys.path.append(str(Path.cwd()))
     try:

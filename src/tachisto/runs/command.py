@@ -12,6 +12,7 @@ import shutil
 import sys
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -33,7 +34,7 @@ from tachisto.runs.catalogue import Catalogue
 from tachisto.runs.job.config import Job, check_output
 from tachisto.runs.job.folders import Done, record_loss
 from tachisto.runs.process import load_libraries
-from tachisto.runs.results import said_of
+from tachisto.runs.results import said_of, tell_of_data
 from tachisto.runs.shares import share_of_machine
 from tachisto.settings import Seed, check
 
@@ -176,9 +177,8 @@ class Command:
                 load_libraries()
             from tachisto.runs.job.run import run_job
 
-            done = run_job(
-                own, Mirror.of(job.config, self.began), strict=place == 0, shown=self.in_turn
-            )
+            mirror, tell = Mirror.of(job.config, self.began), partial(tell_of_data, self.journal)
+            done = run_job(own, mirror, strict=place == 0, shown=self.in_turn, tell=tell)
         if done:
             self._tell(job, done, self.in_turn)
         else:

@@ -1,6 +1,10 @@
 """Tells of finished jobs, and writes the tables and report of their studies."""
 
+import contextlib
+import re
+import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from tachisto.fingerprints import fingerprint
@@ -10,16 +14,26 @@ from tachisto.report.wandb.mirror import Mirror
 from tachisto.runs.job.folders import Done
 
 
+def _unsaid(lines: list[str], memory: Path | None) -> Iterator[str]:
+    """The folder `memory` keeps a command's jobs from repeating one another."""
+    for line in lines:
+        with contextlib.suppress(FileExistsError):
+            if memory:
+                (memory / fingerprint(line)).touch(exist_ok=False)
+            # A class's name may hold a terminal's control codes.
+            yield "  " + re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", line)
+
+
+def tell_of_data(memory: Path, contents: list[str], notes: list[str]) -> None:
+    for line in _unsaid([*contents, *(f"Note: {note}" for note in notes)], memory):
+        print(line, file=sys.stderr)
+
+
 def said_of(done: Done, memory: Path | None = None) -> list[str]:
-    """Lines for the terminal. The folder `memory` keeps a command from repeating a note."""
-    run, lines = done.run, []
-    if not run.finished:
+    """Lines for the terminal."""
+    if not (run := done.run).finished:
         return [f"  Failed: {run.result['error']}", f"  See {run.folder / 'error.txt'}"]
-    for note in run.result["notes"]:
-        if not (mark := memory and memory / fingerprint(note)) or not mark.exists():
-            lines.append(f"  Note: {note}")
-        if mark:
-            mark.touch()
+    lines = _unsaid([f"Note: {note}" for note in run.result["notes"]], memory)
     took = "already run" if done.reused else f"{run.result['provenance']['seconds']:.1f} s"
     return [*lines, f"  {run_text(run)} ({took})"]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -71,7 +72,8 @@ def _export(program: str, arguments: list[str]) -> int:
     from tachisto.lab.export import export_trials
 
     export = export_trials(flags.design, flags.folder, flags.seed, flags.repeats)
-    root = shlex.quote(f"data.root={export.folder}")
+    root = f"data.root={export.folder}"
+    root = subprocess.list2cmdline([root]) if sys.platform == "win32" else shlex.quote(root)
     print(
         f"Wrote {len(export.lists)} lists of {len(export.lists[0])} trials to {export.folder}. "
         "Give participants the lists in turn, and keep trial_id in their data. Then:\n"

@@ -10,8 +10,8 @@ from lightning import LightningModule
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from tachisto.errors import InputError
+from tachisto.models.checkpoints import read_state
 from tachisto.models.description import build_described, description_of
-from tachisto.models.weights import read_state
 from tachisto.records.outcome import Outcome
 
 

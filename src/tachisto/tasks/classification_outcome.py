@@ -17,6 +17,10 @@ from tachisto.records.outcome import Gallery, Outcome
 from tachisto.stimuli.draws import permutation
 
 _PICTURES = 16
+_OWN_COLUMNS = (
+    *("name", "label", "predicted", "correct", "margin", "loss"),
+    *("group", "fold", "probability", "other_class_nearer"),
+)
 
 
 def summarise(
@@ -61,6 +65,7 @@ def summarise(
             for way, labels in data.other_splits.items()
         },
         "factors": list(test.factors),
+        "columns": list(map(_heading, test.columns)),
         "image_format": asdict(data.image_format()),
         "private": data.private,
         "temperature": temperature,
@@ -87,7 +92,13 @@ def _columns(
     if model.learns_by_gradient:
         losses = functional.cross_entropy(scores, torch.tensor(split.labels), reduction="none")
         columns["loss"] = losses.double().round(decimals=7).tolist()
+    columns |= {_heading(name): cells for name, cells in split.columns.items()}
     return columns | ({"group": split.groups} if split.groups else {})
+
+
+def _heading(given: str) -> str:
+    """For a column of the user's, which must not take the place of one of ours."""
+    return f"table_{given}" if given in _OWN_COLUMNS else given
 
 
 def pool_folds(folds: list[Outcome]) -> Outcome:

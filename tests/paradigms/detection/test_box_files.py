@@ -206,7 +206,7 @@ def test_a_name_finds_the_one_file_that_fits(tmp_path):
         ("x0,y0,x1,y1,width,height", "10,20,70,60,200,100", None),
         ("X (px),Y (px),x2,y2,width,height", "10,20,70,60,200,100", None),
         ("width,height,xmin,ymin,xmax,ymax", "400,200,10,20,70,60", "labelled at 400×200"),
-        ("x (centre),y (centre),width,height", "40,40,60,40", "neither corners nor sides"),
+        ("x (centre),y (centre),width,height", "40,40,60,40", None),
         ("x (%),y (%),width (%),height (%)", "5,20,30,40", "neither corners nor sides"),
         ("x,y,width,height,", "10,5,20,60,40", "7 cells"),
     ],

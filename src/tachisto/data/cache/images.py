@@ -2,8 +2,9 @@
 
 import contextlib
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -14,15 +15,11 @@ from tqdm import tqdm
 
 from tachisto.data.cache.entries import claimed_entry, make_room, read_sealed, write_sealed
 from tachisto.data.cache.row_file import RowFile
-from tachisto.data.files.images import (
-    THUMBNAIL,
-    ImageFormat,
-    decode,
-    decode_with_thumbnail,
-    unreadable,
-)
+from tachisto.data.files.depth import FULL, Span, common_range
+from tachisto.data.files.images import THUMBNAIL, ImageFormat, decode, decode_for_cache, unreadable
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
+from tachisto.framing import Framing
 from tachisto.settings import threads
 
 _FILES_A_TASK = 16
@@ -34,7 +31,9 @@ class _Index(msgspec.Struct):
     contents: list[str]  # of each file's bytes, and so the same at any size
     digests: list[str]  # of each image's pixels
     thumbnails: bytes
-    has_pixels: bool
+    spans: dict[int, Span]  # by row, of the images of more than eight bits
+    # Each version has a file of its own, since Windows cannot replace one that is open.
+    pixels: str | None
 
     def thumbnail_array(self) -> NDArray[np.uint8]:
         return np.frombuffer(self.thumbnails, np.uint8).reshape(-1, *THUMBNAIL)
@@ -49,7 +48,7 @@ class Pixels:
     def __init__(self, entry: Path, index: _Index, files: list[Path], target: ImageFormat) -> None:
         self._entry, self._digests, self._files, self._target = entry, index.digests, files, target
         self.shape = (len(index.digests), *target.shape)
-        self.stored = RowFile(entry / "pixels", np.uint8, self.shape) if index.has_pixels else None
+        self.stored = RowFile(entry / index.pixels, np.uint8, self.shape) if index.pixels else None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -84,20 +83,41 @@ class DecodedImages:
     thumbnails: NDArray[np.uint8]
     digests: list[str]
     contents: list[str]
+    # As it was asked for, and with the set's range of pixels.
+    image_format: ImageFormat
 
 
 def load_images(root: Path, files: list[Path], target: ImageFormat) -> DecodedImages:
     stamps = [_stamp(file) for file in files]
+    # A set's range is known only once it has been read, and most sets need none.
+    index, pixels = _load(root, files, stamps, target)
+    if index.spans and target.pixel_range is None:
+        found = common_range({files[row]: span for row, span in sorted(index.spans.items())})
+        target = replace(target, pixel_range=found)
+        if found != FULL:
+            index, pixels = _load(root, files, stamps, target)
+    return DecodedImages(pixels, index.thumbnail_array(), index.digests, index.contents, target)
+
+
+def _load(
+    root: Path, files: list[Path], stamps: list[str], target: ImageFormat
+) -> tuple[_Index, Pixels]:
     needed = len(files) * math.prod(target.shape)
-    decoder = PIL.__version__, source_fingerprint(source_files([decode.__module__]))
+    decoder = (
+        PIL.__version__,
+        source_fingerprint(source_files(own.__module__ for own in (decode, Span, Framing))),
+    )
     with claimed_entry("images", str(root.resolve()), asdict(target), decoder) as entry:
         index = _read(entry, target)
         if index is None or index.stamps != stamps:
             index = _write(entry, files, stamps, target, index, make_room(entry, needed))
-        elif not index.has_pixels and make_room(entry, needed):
+        elif not index.pixels and make_room(entry, needed):
             index = _write(entry, files, stamps, target, None, keep=True)
-        pixels = Pixels(entry, index, files, target)
-    return DecodedImages(pixels, index.thumbnail_array(), index.digests, index.contents)
+        for old in entry.glob("pixels-*"):
+            with contextlib.suppress(PermissionError):  # On Windows, a reader still holds it.
+                if old.name != index.pixels:
+                    old.unlink()
+        return index, Pixels(entry, index, files, target)
 
 
 def _stamp(file: Path) -> str:
@@ -116,8 +136,9 @@ def _stamp(file: Path) -> str:
 def _read(entry: Path, target: ImageFormat) -> _Index | None:
     if (content := read_sealed(entry / "index")) is None:
         return None
-    index, pixels = msgspec.msgpack.decode(content, type=_Index), entry / "pixels"
-    size = len(index.stamps) * math.prod(target.shape) * index.has_pixels
+    if not (index := msgspec.msgpack.decode(content, type=_Index)).pixels:
+        return index
+    pixels, size = entry / index.pixels, len(index.stamps) * math.prod(target.shape)
     return index if pixels.exists() and pixels.stat().st_size == size else None
 
 
@@ -131,21 +152,26 @@ def _write(
 ) -> _Index:
     """Without `keep`, the files are only checked and fingerprinted."""
     known = {}
-    if earlier and earlier.has_pixels:
+    if earlier and earlier.pixels:
         known = {stamp: row for row, stamp in enumerate(earlier.stamps)}
-        old = RowFile(entry / "pixels", np.uint8, (len(earlier.stamps), *target.shape))
+        old = RowFile(entry / earlier.pixels, np.uint8, (len(earlier.stamps), *target.shape))
     contents, digests = [""] * len(files), [""] * len(files)
     thumbnails = np.zeros((len(files), *THUMBNAIL), dtype=np.uint8)
+    spans: dict[int, Span] = {}
     faults: list[str] = []
 
     def read_row(row: int) -> NDArray[np.uint8]:
         if earlier and (before := known.get(stamps[row])) is not None:
             contents[row], digests[row] = earlier.contents[before], earlier.digests[before]
             thumbnails[row] = earlier.thumbnail_array()[before]
+            if before in earlier.spans:
+                spans[row] = earlier.spans[before]
             if fingerprint(image := old[before]) == digests[row]:
                 return image
         content = files[row].read_bytes()
-        image, thumbnails[row] = decode_with_thumbnail(files[row], target, content)
+        image, thumbnails[row], span = decode_for_cache(files[row], target, content)
+        if span:
+            spans[row] = span
         contents[row], digests[row] = fingerprint(content), fingerprint(image)
         return image
 
@@ -176,9 +202,7 @@ def _write(
                     progress.update(len(images))
         if faults:
             raise unreadable(sorted(faults))
-        # No index may outlive the pixels that it describes.
-        (entry / "index").unlink(missing_ok=True)
-        partial.replace(entry / "pixels")
-    index = _Index(stamps, contents, digests, thumbnails.tobytes(), keep)
+        partial.rename(entry / (name := f"pixels-{os.urandom(8).hex()}"))
+    index = _Index(stamps, contents, digests, thumbnails.tobytes(), spans, name if keep else None)
     write_sealed(entry / "index", msgspec.msgpack.encode(index))
     return index

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tachisto.data.files.images import (
+from tachisto.data.files.listing import (
     FORMAT_NAMES,
     is_image,
     require_few_enough,
@@ -15,7 +15,7 @@ from tachisto.data.files.images import (
 )
 from tachisto.errors import InputError
 
-_SPLIT_NAMES = {
+SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing", "eval"], "test"),
@@ -30,8 +30,10 @@ class Item:
     label: int
     # The split folder that holds it; "train" where there are none.
     pool: str
-    # Its path below the class folder, without the suffix.
+    # Its path below the class folder, or for a table below the root, without the suffix.
     stem: str
+    # Its other cells, by heading, if it comes from a table.
+    cells: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Layout:
     classes: list[str]
     items: list[Item]
     notes: list[str]
+    # The heading of the column that names the groups, in a table that has one.
+    group_column: str | None = None
 
 
 def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -> Layout:
@@ -58,8 +62,6 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
     empty = []
     passed_over: list[str] = []
     for pool, folders in class_folders.items():
-        if not folders:
-            raise InputError(f"{pools[pool]} has no class folders. Sort its images, or remove it.")
         for key, folder in folders.items():
             if key not in labels:
                 raise InputError(
@@ -72,7 +74,7 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
             for file in files:
                 if reason := reason_to_pass_over(file):
                     passed_over.append(reason)
-                elif len(file.parts) > depth + 1 and file.parts[depth].lower() in _SPLIT_NAMES:
+                elif len(file.parts) > depth + 1 and file.parts[depth].lower() in SPLIT_NAMES:
                     raise InputError(
                         f"{folder / file.parts[depth]} is a split inside a class. Put the splits "
                         f"outermost: {file.parts[depth]}/{folder.name}/."
@@ -96,29 +98,87 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
 
 def _pools(root: Path) -> tuple[dict[str, Path], list[str]]:
     """The folders of class folders, by split."""
-    folders = visible_entries(root)[0]
-    named = [(split, folder) for folder in folders if (split := _split_named_by(folder))]
+    folders = {folder: _unwrapped(folder) for folder in visible_entries(root)[0]}
+    below = {folder: _class_names(inner) for folder, inner in folders.items()}
+    said = {folder: split for folder in folders if (split := split_named_by(folder.name))}
+    named = [(split, folder) for folder, split in said.items() if below[folder]]
     pools = dict(named)
-    # A lone "train" among other folders is a class, beside "bus" and "car".
-    if "train" not in pools or len(pools) == 1 < len(folders):
+    # "train" is a class beside "bus" and "car", unless it alone holds folders.
+    alone = len(pools) == 1 and sum(map(bool, below.values())) > 1
+    if "train" not in pools or alone or (len(below[pools["train"]]) < 2 and len(pools) == 1):
+        _require_classes(root, said, below)
         return {"train": root}, []
     if len(named) > len(pools):
         names = ", ".join(folder.name for _, folder in named)
         raise InputError(f"Two folders in {root} name the same split ({names}). Keep one of them.")
-    notes = [f"The folder {f.name} is not used." for f in folders if f not in pools.values()]
+    notes = [
+        f"The folder {folder.name} is not used" + ("." if own else ": it has no class folders.")
+        for folder, own in below.items()
+        if folder not in pools.values()
+    ]
     if "val" in pools and "test" not in pools:
         pools["test"] = pools.pop("val")
         notes.append(f"There is no test folder, so {pools['test'].name} is the test set.")
-    return pools, notes
+    return {split: folders[folder] for split, folder in pools.items()}, notes
 
 
-def _split_named_by(folder: Path) -> str | None:
-    """By its whole name, or by a word in it (training_set, seg_test) if it holds folders."""
-    if folder.name.lower() in _SPLIT_NAMES:
-        return _SPLIT_NAMES[folder.name.lower()]
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z]|set$)", " ", folder.name).lower())
-    splits = {_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES}
-    return splits.pop() if len(splits) == 1 and visible_entries(folder)[0] else None
+def _require_classes(root: Path, said: dict[Path, str], below: dict[Path, set[str]]) -> None:
+    """Refuses folders that are more likely to be splits."""
+    training = [folder for folder, split in said.items() if split == "train"]
+    # train_images and test_images differ only in that word, unlike train_station and test_tube.
+    rests = [frozenset(_words(folder.name)).difference(SPLIT_NAMES) for folder in said]
+    if training and len(set(said.values())) > 1 and len(set(filter(None, rests))) < 2:
+        raise InputError(
+            f"{' and '.join(folder.name for folder in said)} in {root} are splits, and hold no "
+            "class folders. Sort the images into a folder for each class, or name their classes "
+            "in a table: data.labels=FILE."
+        )
+    for folder in training:
+        if twins := [f.name for f in below if f != folder and len(below[f] & below[folder]) > 1]:
+            raise InputError(
+                f"{folder.name} and {twins[0]} in {root} hold the same folders, so they could be "
+                f"splits or classes. Rename {twins[0]} to test or val; or if they are classes, "
+                f"rename {folder.name}."
+            )
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking train.zip often gives train/train."""
+    inner = folder / folder.name
+    return inner if inner.is_dir() and visible_entries(folder)[0] == [inner] else folder
+
+
+def _class_names(folder: Path) -> set[str]:
+    """Of the folders in it, unless it holds more images of its own than they do."""
+    folders, files = visible_entries(folder)
+    loose = sum(map(is_image, files)) if folders else 0
+    outnumbered = loose and loose > sum(len(visible_files(own)) for own in folders)
+    return set() if outnumbered else {own.name.casefold() for own in folders}
+
+
+def split_named_by(name: str) -> str | None:
+    """By the whole name, or by a word in it, as in training_set, seg_test or test1."""
+    splits = {SPLIT_NAMES[word] for word in [name.lower(), *_words(name)] if word in SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z]|set$)", " ", name).lower())
+
+
+def require_same_depth(root: Path, layout: Layout) -> None:
+    """One folder of folders beside a folder of loose images is more often a labelled set."""
+    subfolders: list[set[str]] = [set() for _ in layout.classes]
+    for item in layout.items:
+        subfolders[item.label].add(item.stem.rpartition("/")[0].partition("/")[0])
+    nested = [label for label, own in enumerate(subfolders) if "" not in own and len(own) > 1]
+    if len(nested) == 1 and subfolders.count({""}) == len(subfolders) - 1 <= 2:
+        name = layout.classes[nested[0]]
+        raise InputError(
+            f"In {root}, {name} holds folders and its neighbours hold images, so it is not clear "
+            f"which are the classes. If they are those in {name}, point data.root at it. If they "
+            f"are {', '.join(layout.classes)}, set data.labels=folders."
+        )
 
 
 def _class_folders(parent: Path) -> dict[str, Path]:

@@ -26,9 +26,16 @@ IMAGE_COLUMN = (
     "image_file",
     "image_path",
     "path",
+    "image_filename",
+    "file_path",
     "photo",
+    "picture",
     "img",
+    "img_name",
+    "img_path",
+    "image_id",
 )
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PERSON_COLUMN = (
     "participant_id",
     "subject",
@@ -68,9 +75,11 @@ class UserTable:
     columns: dict[str, list[str]]
     rows: list[tuple[str, ...]]
     lines: list[int]
+    # What `lines` count.
+    unit: str = "line"
 
     def place(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, {self.unit} {self.lines[row]}"
 
     def cell(self, name: str, row: int) -> str:
         return self.columns[name][row] if name in self.columns else ""
@@ -86,10 +95,14 @@ class UserTable:
 
 
 def read_columns(
-    path: Path, names: Mapping[str, Sequence[str]], required: Sequence[str], example: str
+    path: Path,
+    names: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    example: str,
+    rows_needed: bool = True,
 ) -> UserTable:
     """`names` gives each column's other names, the preferred first. `example` is a good header."""
-    text = read_text(path)
+    text = _sheet_as_csv(path) if path.suffix.lower() in WORKBOOKS else read_text(path)
     csv.field_size_limit(MAX_TEXT_BYTES)  # jsPsych keeps whole recordings in a cell
     spellings = {
         name: [plain_name(other) for other in (name, *others)] for name, others in names.items()
@@ -111,7 +124,7 @@ def read_columns(
     tidy = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
     reader = _reader(tidy, separator, strict=True)
     rows, lines, line = [], [], 0
-    width = max(index for index, cell in enumerate(header) if cell.strip()) + 1
+    width = max((index + 1 for index, cell in enumerate(header) if cell.strip()), default=1)
     stripped = _Cells().__getitem__
     again = tuple(map(stripped, header))
     try:
@@ -133,7 +146,7 @@ def read_columns(
             f"{path}, line {line + 1}: {error}. Close the quote; if the cell's own text starts "
             'with one, put the cell in quotes and double those inside: """Stop"" sign".'
         ) from None
-    if not rows:
+    if rows_needed and not rows:
         raise InputError(f"{path} has a header and no rows.")
     columns: dict[str, list[str]] = {name: [] for name in positions}
     # A few rows at a time, which then stay in the processor's cache for all the columns.
@@ -141,6 +154,35 @@ def read_columns(
         for name, at in positions.items():
             columns[name] += map(itemgetter(at), some)
     return UserTable(path, header, columns, rows, lines)
+
+
+def _sheet_as_csv(path: Path) -> str:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
+    except (CalamineError, OSError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Save it again, or as CSV.") from error
+    tables = [
+        name
+        for name, rows in sheets.items()
+        if sum(len(row) - row.count("") > 1 for row in rows) > 1
+    ]
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has several tables, on the sheets {', '.join(tables)}. Save the one that is "
+            "meant in a file of its own."
+        )
+    # A sheet keeps the label 3 as 3.0.
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in (sheets[tables[0]] if tables else [])
+    )
+    return text.getvalue()
 
 
 def _reader(text: str, separator: str, strict: bool) -> Any:
@@ -156,11 +198,15 @@ def _find_header(text: str, spellings: dict[str, list[str]]) -> tuple[str, int, 
         for number, line in enumerate(top, start=1)
     ]
 
-    def known(candidate: tuple[str, int, list[str]]) -> tuple[bool, int]:
+    widths = {separator: len(cells) for separator, _, cells in candidates if any(cells)}
+
+    def known(candidate: tuple[str, int, list[str]]) -> tuple[bool, int, bool]:
         cells = set(map(plain_name, candidate[2]))
         count = sum(not cells.isdisjoint(options) for options in spellings.values())
         # A title's words are no header where a line with real separators has one.
-        return count > 1 and candidate[0] != " ", count
+        count *= count > 1 or candidate[0] != " "
+        as_wide_as_a_row = 1 < len(cells - {""}) >= widths.get(candidate[0], 0) - 1
+        return count > 1 and candidate[0] != " ", count, as_wide_as_a_row
 
     return max(candidates, key=known, default=(",", 0, []))
 

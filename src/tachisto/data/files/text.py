@@ -51,6 +51,12 @@ def read_json(path: Path, shape: Any, remedy: str) -> Any:
         raise InputError(f"{path}, line {line}: {error}. Correct it, or export it again.") from None
 
 
+def holds_a_list(path: Path) -> bool:
+    """Of a JSON file, by its start."""
+    with path.open("rb") as file:
+        return re.match(rb"[^{\[]*\[", file.read(1000)) is not None
+
+
 class JsonList:
     """Finds the line of an entry in a file's top list, or in the one under `key`."""
 

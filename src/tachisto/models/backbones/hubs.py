@@ -3,7 +3,8 @@
 from typing import Any
 
 from tachisto.errors import InputError
-from tachisto.models.backbones.zoo import HuggingFace, Torchvision, downloading, import_transformers
+from tachisto.models.backbones.huggingface import HuggingFace, import_transformers
+from tachisto.models.backbones.zoo import Torchvision, downloading
 from tachisto.models.detectors import HuggingFaceDetector, TorchvisionDetector
 
 _NO_SURGERY = {"cut": None, "freeze": "none", "layers": None, "init": "default", "head": "linear"}
@@ -18,6 +19,8 @@ def from_torchvision(name: str, **settings: Any) -> Torchvision | TorchvisionDet
 
 
 def from_huggingface(name: str, **settings: Any) -> HuggingFace | HuggingFaceDetector:
+    if "blueprint" in settings:
+        return HuggingFace(name, **settings)
     with downloading(name):
         config = import_transformers().AutoConfig.from_pretrained(name)
     if any(kind.endswith("ForObjectDetection") for kind in config.architectures or []):

@@ -13,7 +13,7 @@ from tachisto.models.backbones import surgery
 from tachisto.models.backbones.float32 import keep_slow_layers_in_float32
 from tachisto.models.backbones.grey_stem import mark_as_grey, use_grey_stem
 from tachisto.models.backbones.layer_names import LayerNames
-from tachisto.models.backbones.pooling import use_repeatable_pools
+from tachisto.models.backbones.pooling import use_portable_pools
 from tachisto.models.backbones.trace import Call, outermost, parameters_behind, trace
 from tachisto.models.backbones.winograd import use_winograd
 from tachisto.models.encoder import Encoder, Head, describe, tensor_fingerprint
@@ -42,12 +42,14 @@ class Surgery(TypedDict, total=False):
     layers: Sequence[Layer] | None
     init: Init
     head: Head
+    weights_part: Text | None
 
 
 class Network(Encoder):
     """`body` is changed in place: the layers that are cut away are dropped from it.
 
-    `weights` is "default" to keep the body's own, "random" where those are random, or a file.
+    `weights` is "default" to keep the body's own, "random" where those are random, or a file;
+    `weights_part` says which, if the file holds several. A `bgr` network takes blue first.
     `layers` names those whose outputs `responses` gives. Without a `cut`, the network ends after
     the last of them, or else loses its own classifier (see `classifier_layer`). Frozen layers stay
     in evaluation mode, so their BatchNorm statistics are fixed and their dropout is off.
@@ -70,6 +72,8 @@ class Network(Encoder):
         layers: Layers | None = None,
         init: Init = "default",
         head: Head = "linear",
+        weights_part: Text | None = None,
+        bgr: bool = False,
         textbook: str | None = None,
         unloaded: Collection[str] = (),
     ) -> None:
@@ -83,7 +87,7 @@ class Network(Encoder):
         offset = -gain * torch.tensor(mean)
         self.register_buffer("gain", gain.permute(0, 3, 1, 2), persistent=False)
         self.register_buffer("offset", offset.permute(0, 3, 1, 2), persistent=False)
-        self.body = body.eval()
+        self.body, self.bgr = body.eval(), bgr
         calls = self._dry_run()
         names = LayerNames(body, calls, textbook)
         self.layer_names = names.choices()
@@ -91,7 +95,8 @@ class Network(Encoder):
         self._read = {str(layer): names.find(layer, "layers") for layer in layers or ()}
         surplus: set[str] = set()
         if weights not in ("default", "random"):
-            unloaded, surplus, self.saved_readout = load_matching(body, Path(weights).expanduser())
+            file = Path(weights).expanduser()
+            unloaded, surplus, self.saved_readout = load_matching(body, file, weights_part)
         elif init == "he_normal":
             initialise_he_normal(body)
         if weights != "random":
@@ -130,7 +135,7 @@ class Network(Encoder):
         if self.channels_last:
             use_winograd(body)
         keep_slow_layers_in_float32(body)
-        use_repeatable_pools(body)
+        use_portable_pools(body)
         # A frozen network is there to be read, and must then answer each image on its own.
         self.train(freeze == "none")
 
@@ -231,6 +236,7 @@ class Network(Encoder):
     def _normalise(self, images: Tensor) -> Tensor:
         # Broadcasting also gives a grey image the three channels of a colour network.
         images = self.conform(images)
+        images = images.flip(1) if self.bgr else images
         normalised = torch.addcmul(self.offset, images, self.gain)
         normalised = normalised.contiguous(memory_format=self._layout)
         if self.channels_last and images.shape[1] < self.channels:

@@ -1,6 +1,11 @@
-"""Adaptive average pooling whose gradient repeats exactly on CUDA, which torch's own does not."""
+"""Adaptive average pooling that works on every device.
+
+On CUDA the gradient of torch's own does not repeat exactly, and on Apple's MPS it fails unless the
+output's size divides the input's.
+"""
 
 import functools
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,23 +19,27 @@ def _averaging(inputs: int, outputs: int, device: torch.device) -> Tensor:
         return functional.adaptive_avg_pool1d(torch.eye(inputs), outputs).to(device)
 
 
-class RepeatablePool(nn.AdaptiveAvgPool2d):
+def pool_by_products(maps: Tensor, height: int, width: int) -> Tensor:
+    down = _averaging(maps.shape[-2], height, maps.device).to(maps.dtype)
+    return down.T @ maps @ _averaging(maps.shape[-1], width, maps.device).to(maps.dtype)
+
+
+def average_pool(maps: Tensor, size: Any) -> Tensor:
+    sides = size if isinstance(size, tuple | list) else [size] * 2
+    height, width = (side or own for side, own in zip(sides, maps.shape[-2:], strict=True))
+    if (height, width) == maps.shape[-2:]:
+        return maps.clone()
+    if maps.is_cpu or height == width == 1:
+        return functional.adaptive_avg_pool2d(maps, (height, width))
+    return pool_by_products(maps, height, width)
+
+
+class PortablePool(nn.AdaptiveAvgPool2d):
     def forward(self, input: Tensor) -> Tensor:
-        sides = (
-            self.output_size
-            if isinstance(self.output_size, tuple | list)
-            else [self.output_size] * 2
-        )
-        height, width = (side or own for side, own in zip(sides, input.shape[-2:], strict=True))
-        if (height, width) == input.shape[-2:]:
-            return input.clone()
-        if not input.is_cuda or height == width == 1:
-            return super().forward(input)
-        down = _averaging(input.shape[-2], height, input.device).to(input.dtype)
-        return down.T @ input @ _averaging(input.shape[-1], width, input.device).to(input.dtype)
+        return average_pool(input, self.output_size)
 
 
-def use_repeatable_pools(network: nn.Module) -> None:
-    for module in network.modules():
-        if type(module) is nn.AdaptiveAvgPool2d:
-            module.__class__ = RepeatablePool
+def use_portable_pools(network: nn.Module) -> None:
+    for name, module in list(network.named_modules()):
+        if name and type(module) is nn.AdaptiveAvgPool2d:
+            network.set_submodule(name, PortablePool(module.output_size).train(module.training))

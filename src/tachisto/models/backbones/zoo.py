@@ -1,15 +1,18 @@
-"""Networks from torchvision, timm and Hugging Face, and the user's own.
+"""Networks from torchvision and timm, and the user's own.
 
 Each library is imported only when one of its models is built.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Unpack
 
-from torch import Tensor, nn
+from PIL import Image
+from torch import nn
 
 from tachisto.errors import InputError, unknown
+from tachisto.framing import Framing
 from tachisto.models.backbones.network import Means, Network, Spreads, Surgery, Weights
 from tachisto.models.backbones.trace import Call
 from tachisto.models.weights import building_for
@@ -20,6 +23,10 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def _textbook(name: str) -> str | None:
     return next((family for family in ("alexnet", "vgg") if name.startswith(family)), None)
+
+
+def _framing(scaled: list[int], proportional: bool, resample: str) -> Framing:
+    return Framing(scaled[0], scaled[1], proportional, int(Image.Resampling[resample.upper()]))
 
 
 @contextmanager
@@ -65,6 +72,8 @@ class Torchvision(Network):
         super().__init__(
             body, size, transform.mean, transform.std, weights, textbook=_textbook(name), **surgery
         )
+        scaled = [side * transform.resize_size[0] // transform.crop_size[0] for side in self.size]
+        self.framing = _framing(scaled, True, transform.interpolation.value)
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:
         # SqueezeNet alone classifies with a convolution.
@@ -72,7 +81,11 @@ class Torchvision(Network):
 
 
 class Timm(Network):
-    """A model by its timm name, such as resnet18.a1_in1k; `options` go to `create_model`."""
+    """A model by its timm name, such as resnet18.a1_in1k; `options` go to `create_model`.
+
+    A model with several heads gives the features that timm gives without them. With
+    `maker_features` off it gives what enters the first, as runs of format 1 did.
+    """
 
     @checked
     def __init__(
@@ -81,6 +94,7 @@ class Timm(Network):
         weights: Weights = "default",
         size: Size | None = None,
         options: dict[str, Any] | None = None,
+        maker_features: bool = True,
         **surgery: Unpack[Surgery],
     ) -> None:
         import timm
@@ -98,6 +112,12 @@ class Timm(Network):
         with downloading(name), building_for("random" if reshaped else weights):
             body: Any = timm.create_model(name, pretrained=weights == "default", **(options or {}))
         published = body.pretrained_cfg
+        several = isinstance(heads := published["classifier"], tuple | list) and len(heads) > 1
+        whole = surgery.get("cut") is None and not surgery.get("layers")
+        if several and whole and maker_features:
+            body.reset_classifier(0)
+            body.pretrained_cfg = published | {"classifier": None}
+            self.method_version = 2
         size = size or (options or {}).get("img_size") or published["input_size"][1:]
         super().__init__(
             body,
@@ -108,71 +128,15 @@ class Timm(Network):
             textbook=_textbook(name),
             **surgery,
         )
+        if (mode := published.get("crop_mode", "center")) != "border":
+            scaled = [math.floor(side / published.get("crop_pct", 0.875)) for side in self.size]
+            self.framing = _framing(scaled, mode != "squash", published["interpolation"])
 
     def classifier_layer(self, calls: dict[str, Call]) -> str | None:
         body: Any = self.body
         named = body.pretrained_cfg["classifier"]
         candidates = [named] if isinstance(named, str) else list(named or ())
         return next((name for name in calls if name in candidates), None)
-
-
-class HuggingFace(Network):
-    """A vision model by its hub name or local folder. Its features are its pooled output."""
-
-    @checked
-    def __init__(
-        self,
-        name: Text,
-        weights: Weights = "default",
-        size: Size | None = None,
-        **surgery: Unpack[Surgery],
-    ) -> None:
-        transformers = import_transformers()
-        unloaded: set[str] = set()
-        with downloading(name):
-            processor = transformers.AutoImageProcessor.from_pretrained(name)
-            if weights == "default":
-                body, loading = transformers.AutoModel.from_pretrained(
-                    name, output_loading_info=True, dtype="float32"
-                )
-                unloaded = set(loading["missing_keys"])
-            else:
-                config = transformers.AutoConfig.from_pretrained(name)
-                body = transformers.AutoModel.from_config(config, dtype="float32")
-        if hasattr(body, "vision_model"):  # an image-and-text model, such as CLIP
-            body = body.vision_model
-            unloaded = {key.removeprefix("vision_model.") for key in unloaded}
-        # ViT's pooler is a layer that classification checkpoints never trained.
-        if hasattr(getattr(body, "pooler", None), "dense"):
-            body.pooler = None
-        body.register_forward_hook(_pooled_output)
-        sides = (
-            processor.crop_size if getattr(processor, "do_center_crop", False) else processor.size
-        )
-        size = size or sides.get("shortest_edge") or (sides["height"], sides["width"])
-        normalised = getattr(processor, "do_normalize", False)
-        mean, std = (
-            (processor.image_mean, processor.image_std) if normalised else ([0] * 3, [1] * 3)
-        )
-        super().__init__(body, size, mean, std, weights, unloaded=unloaded, **surgery)
-
-    def classifier_layer(self, calls: dict[str, Call]) -> None:
-        return None
-
-
-def import_transformers() -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError("Hugging Face models need `pip install transformers`.") from error
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
-def _pooled_output(module: nn.Module, args: Any, output: Any) -> Tensor:
-    pooled = output.get("pooler_output")
-    return output["last_hidden_state"][:, 0] if pooled is None else pooled
 
 
 class Custom(Network):

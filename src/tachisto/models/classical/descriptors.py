@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field
 from torch import Tensor, fft
-from torch.nn import functional
 
 from tachisto.errors import InputError
+from tachisto.models.backbones.pooling import average_pool
 from tachisto.models.classical.pixels import Descriptor
 from tachisto.models.encoder import Channels, Head
 from tachisto.settings import Count, Size, checked
@@ -146,7 +146,7 @@ class GIST(Descriptor):
         inside = slice(self.MARGIN, -self.MARGIN)
         responses = fft.ifft2(torch.view_as_complex(filtered), norm="forward")
         real, imaginary = torch.view_as_real(responses)[..., inside, inside, :].square().unbind(-1)
-        return functional.adaptive_avg_pool2d((real + imaginary).sqrt_(), self.grid)
+        return average_pool((real + imaginary).sqrt_(), self.grid)
 
 
 def _mirrored(images: Tensor, margin: int) -> Tensor:

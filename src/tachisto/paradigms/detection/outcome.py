@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from tachisto.paradigms.detection.analysis import matching
 from tachisto.paradigms.detection.analysis.boxes import Detections
@@ -11,6 +11,7 @@ from tachisto.paradigms.detection.analysis.scoring import JACKKNIFE_PARTS, Score
 from tachisto.paradigms.detection.boxed import BoxedImages, BoxedSet
 from tachisto.records.files import Row, rows_of
 from tachisto.records.outcome import Gallery, Outcome
+from tachisto.report.fonts import Line, notes_on
 
 _PICTURES, _SIDE = 12, 352
 _TRUE, _CORRECT, _WRONG, _IGNORED = "#F0E442", "#56B4E9", "#FF6A3D", "#BBBBBB"
@@ -25,7 +26,7 @@ def summarise(
     thresholds: dict[str, float],
 ) -> Outcome:
     """`thresholds` holds those of the "score" and of the "iou"."""
-    images, notes = data.test, [*data.notes]
+    images, notes = data.test, data.notes + notes_on("".join(names))
     parts = min(len(images), JACKKNIFE_PARTS) * (len(images) > 1)
     scores = score_boxes(
         images.truth, found, len(images), scored, thresholds["score"], thresholds["iou"], parts
@@ -148,17 +149,17 @@ def _draw(images: BoxedSet, scores: Scores, names: list[str], row: int) -> NDArr
     pixels = images.picture(row)
     whole = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     picture = ImageOps.contain(whole, (_SIDE, _SIDE)).convert("RGB")
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
+    pen = ImageDraw.Draw(picture)
     truth, found, matches = images.truth, scores.confident, scores.matches
 
     def box(xywh: NDArray[np.float64], colour: str, text: str, below: bool) -> None:
         x, y, w, h = (xywh * picture.width / whole.width).tolist()
         pen.rectangle((x, y, x + w, y + h), outline=colour, width=2)
-        length = pen.textlength(text := " ".join(text.split()), font) + 4
+        length = (line := Line(text, 10)).length + 4
         left = max(min(x, picture.width - length), 0)
         top = min(max(y + h if below else y - 13, 0), picture.height - 13)
         pen.rectangle((left, top, left + length, top + 13), fill=colour)
-        pen.text((left + 2, top), text, "black", font)
+        line.draw(pen, left + 2, top + 10)
 
     for one in np.flatnonzero((truth.image == row) & (scores.true_counted | ~truth.required)):
         flag = " (crowd)" if truth.crowd[one] else " (difficult)" * bool(truth.difficult[one])

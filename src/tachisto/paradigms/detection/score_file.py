@@ -26,13 +26,15 @@ def score_detections(
     *,
     classes: Names | Text | None = None,
     rename: dict[Any, Any] | None = None,
-    numbering: Names | Literal["coco"] | None = None,
+    numbering: Names | Literal["coco", "from_0", "from_1"] | None = None,
+    class_names: File | None = None,
     score_threshold: float = 0.5,
     iou_threshold: Share = 0.5,
 ) -> dict[str, float]:
     """The metrics of `+experiment=detect model=predictions`; `numbering` is its `model.classes`."""
+    names_file = Path(class_names).expanduser() if class_names else None
     read = read_annotations(
-        Path(root).expanduser(), Path(annotations).expanduser(), classes, rename
+        Path(root).expanduser(), Path(annotations).expanduser(), classes, rename, names_file
     )
     found, names, notes = read_results(Path(predictions).expanduser(), read, numbering)
     require_same_scale(score_threshold, found.score)

@@ -39,7 +39,7 @@ def light_angle(azimuth: float, elevation: float) -> float:
 class Faces(ImageFolder):
     """With `train_angle`, faces lit from within that angle train and all others test.
 
-    `grouping` holds the `group`, `near_copies` and `folds` of `ImageFolder`.
+    `others` holds the keyword settings of `ImageFolder`, such as `group`.
     """
 
     default_shares: ClassVar[dict[str, float]] = {"test": 0.1, "val": 0}
@@ -54,15 +54,15 @@ class Faces(ImageFolder):
         test_per_class: Amount = None,
         stratify: bool = True,
         size: Size | None = (192, 168),
-        resize: Literal["stretch", "crop"] = "crop",
+        resize: Literal["stretch", "crop", "maker"] = "crop",
         batch_size: Count = 32,
         seed: Seed = 0,
         augment: Augmentation | None = None,
-        **grouping: Any,
+        **others: Any,
     ) -> None:
         amounts = train_per_class, val_per_class, test_per_class
         super().__init__(
-            root, *amounts, stratify, size, resize, True, batch_size, seed, augment, **grouping
+            root, *amounts, stratify, size, resize, True, batch_size, seed, augment, **others
         )
         self.train_angle = train_angle
         # How alike a face looks under two lights is then the question, and no leak.

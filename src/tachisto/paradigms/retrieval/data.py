@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from tachisto.data.cache.images import load_images
+from tachisto.data.files.depth import PixelRange, range_notes
 from tachisto.data.files.finder import ImageFinder
 from tachisto.data.files.images import ImageFormat
 from tachisto.data.look_alikes import near_copies, originals
@@ -21,6 +22,7 @@ from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.paradigms.retrieval.caption_files import read_captions
 from tachisto.paradigms.retrieval.caption_scores import Judge
+from tachisto.paradigms.retrieval.tokens import is_unspaced, words
 from tachisto.settings import FileOrFolder, Folder, Seed, Side, checked
 from tachisto.stimuli.draws import permutation
 
@@ -54,11 +56,15 @@ class CaptionedImages(Source):
         size: Side = 256,
         seed: Seed = 0,
         near_copies: bool = True,
+        pixel_range: PixelRange | None = None,
     ) -> None:
         super().__init__(batch_size=16, seed=seed)
         self.root, self.source = Path(root).expanduser(), Path(annotations).expanduser()
         self.amounts = {"test": test_size, "val": val_size, "gallery": gallery_size}
-        self.order, self.image_format = order, ImageFormat(size, size, resize="crop")
+        self.order, self.image_format = (
+            order,
+            ImageFormat(size, size, resize="crop", pixel_range=pixel_range),
+        )
         self.near_copies = near_copies
         self.splits: dict[str, Split] = {}
         # How often each thing that real sets hold was met.
@@ -90,6 +96,11 @@ class CaptionedImages(Source):
         self.images = load_images(
             self.root, [finder.files[n] for n in self.names], self.image_format
         )
+        self.image_format = self.images.image_format
+        changed = range_notes(self.image_format.pixel_range)
+        if any(is_unspaced(caption) for own in self.captions for caption in own):
+            changed.append("In scripts without spaces, each character is scored as a word.")
+        self.notes += changed
         self.pools = [listed.get(name, "") for name in self.names]
         self.fingerprint = fingerprint(self.images.contents, self.names, self.captions, self.pools)
         listed_whole = "test" in self.pools and self.amounts["test"] is None
@@ -105,6 +116,13 @@ class CaptionedImages(Source):
             for name, own in (self._apart(chosen, alike) if self.near_copies else chosen).items()
             if len(own)
         }
+        if changed:
+            self.method_version = 2
+
+    def contents(self) -> list[str]:
+        sizes = (f"{len(self.splits.get(name, ())):,} {name}" for name in reversed(_SPLITS))
+        met = [f"{name}: {count:,}" for name, count in self.counts.items() if count]
+        return [f"Split: {', '.join(sizes)}; {sum(map(len, self.captions)):,} captions", *met]
 
     def split_fingerprint(self) -> str:
         return fingerprint(*(part for name, s in self.splits.items() for part in (name, s.rows)))
@@ -122,7 +140,7 @@ class CaptionedImages(Source):
         lengths: list[int] = []
         vocabulary: Counter[str] = Counter()
         for caption in (c for split in self.splits for own in self.captions_of(split) for c in own):
-            own = _WORD.findall(caption.lower())
+            own = words(caption) if is_unspaced(caption) else _WORD.findall(caption.lower())
             lengths.append(len(own))
             vocabulary.update(own)
         sizes = [len(self.splits.get(name, ())) for name in ("gallery", "val", "test")]

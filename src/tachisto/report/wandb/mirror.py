@@ -84,6 +84,14 @@ def unsynced_runs(folder: Path) -> list[Path]:
     return [run for run in _own_records(folder, "offline-run") if not any(run.glob("*.synced"))]
 
 
+def sent_id(folder: Path) -> str | None:
+    """The id under which W&B last had any of this folder's run."""
+    waiting = unsynced_runs(folder)
+    sent = [run for run in _own_records(folder, "*run") if run not in waiting]
+    latest = max(sent, key=lambda run: run.name.split("-")[-2], default=None)
+    return latest.name.rpartition("-")[2] if latest else None
+
+
 def may_send(figure: "SavedFigure", study: Study, settings: dict[str, Any]) -> bool:
     of_people = any(map(privacy.has_participants, study.runs))
     return (settings["upload_images"] or not figure.private) and (
@@ -233,22 +241,39 @@ class Mirror:
             about |= {key: self.settings[key] for key in _FOR_INIT if self.settings.get(key)}
         about["tags"] = [*self.settings["tags"], about["config"]["study"][:64]]
         # An earlier attempt must not become a second run: it is dropped, or else carried on.
-        (folder / _COMPLETE).unlink(missing_ok=True)
+        self.reopen(folder)
         for attempt in unsynced_runs(folder):
             shutil.rmtree(attempt)
-        sent = _own_records(folder, "run") if self.mode == "online" else []
+        sent, before = sent_id(folder), _own_records(folder, "run")
         # Always an id of its own, or WANDB_RUN_ID would merge all jobs into one run.
         own: dict[str, Any] = {"id": os.urandom(_ID_BYTES).hex()}
-        if sent and not in_a_sweep_agent():
-            own = {"id": sent[-1].name.rpartition("-")[2], "resume": "allow"}
         try:
+            if sent and not in_a_sweep_agent() and (self.mode != "online" or self._has(sent)):
+                own = {"id": sent} | ({"resume": "allow"} if self.mode == "online" else {})
             return wandb.init(dir=folder, mode=self.mode, settings=settings, **own, **about)
         except wandb.Error as error:
             if self.mode != "online":
                 raise
             print(f"  W&B cannot be reached, so it goes offline: {error}", file=sys.stderr)
             self.mode = "offline"
+            for refused in set(_own_records(folder, "run")).difference(before):
+                shutil.rmtree(refused, ignore_errors=True)
             return self._start(folder, **about)
+
+    def _has(self, run_id: str) -> bool:
+        """W&B refuses the id of a run that was deleted there, and its client then waits."""
+        import wandb
+        from wandb.apis.public import RunNotFoundError
+
+        api = wandb.Api(timeout=20)
+        entity = self.settings["entity"] or api.settings["entity"] or api.default_entity
+        try:
+            api.run(f"{entity}/{self.settings['project']}/{run_id}")
+        except (RunNotFoundError, wandb.Error) as error:
+            if not isinstance(getattr(error, "exc", error), RunNotFoundError):
+                raise
+            return False
+        return True
 
     @contextmanager
     def _open(self, folder: Path, **about: Any) -> Iterator[LiveRun]:
@@ -282,6 +307,10 @@ class Mirror:
                         live.remote.define_metric(curves, step_metric="epoch")
             yield live
 
+    @staticmethod
+    def reopen(folder: Path) -> None:
+        (folder / _COMPLETE).unlink(missing_ok=True)
+
     def catch_up(self, run: Run, group: str) -> None:
         """Mirrors a stored run that W&B has no whole record of, or that an agent waits for."""
         if self.mode != "disabled" and (
@@ -294,7 +323,7 @@ class Mirror:
 
     def log_study(self, study: Study, figures: list["SavedFigure"], changed: bool) -> None:
         if changed:
-            (study.folder / _COMPLETE).unlink(missing_ok=True)
+            self.reopen(study.folder)
         if in_a_sweep_agent() or (study.folder / _COMPLETE).exists():
             return
         name = study.latest.config["study"]

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from tachisto.errors import InputError
 from tachisto.records.axes import UNASKED
 from tachisto.records.study import Study, is_number
 from tachisto.report.page import SavedFigure
-from tachisto.report.wandb.mirror import Mirror, logger_nodes, may_send, unsynced_runs
+from tachisto.report.wandb.mirror import Mirror, logger_nodes, may_send, sent_id, unsynced_runs
 
 
 def workspace_of(study: Study, figures: list[str], entity: str, project: str) -> Any:
@@ -81,10 +82,18 @@ def publish(
         raise InputError("This needs a W&B account. Run `wandb login` first.")
     import wandb
 
+    online = Mirror(settings | {"mode": "online"})
+
+    def mirror_for(folder: Path) -> Mirror:
+        """Only the service knows whether a run that was sent before can be carried on."""
+        if sent_id(folder) and unsynced_runs(folder):
+            online.reopen(folder)
+        return online if sent_id(folder) else mirror
+
     for run in study.runs:
         if run.finished:
-            mirror.catch_up(run, run.group)
-    mirror.log_study(study, figures, changed=False)
+            mirror_for(run.folder).catch_up(run, run.group)
+    mirror_for(study.folder).log_study(study, figures, changed=False)
     try:
         entity = str(settings["entity"] or wandb.Api(timeout=20).default_entity)
         if waiting := [

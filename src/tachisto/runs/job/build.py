@@ -158,8 +158,8 @@ def assemble(job: Job, fold: int = 0) -> Parts:
     data = _data(job) if config["data"] else None
     if isinstance(data, Source):
         data.fold, data.trainer = fold, None
-        if isinstance(data, LabelledImages) and isinstance(getattr(model, "size", None), tuple):
-            data.preferred_size = model.size  # type: ignore[union-attr]
+        if isinstance(data, LabelledImages):
+            data.ask_size(model)
     # Again, so that nothing depends on whether the model was built just now or copied.
     seed_everything(seed ^ 0x5EED5EED, verbose=False)
     if isinstance(model, LightningModule):

@@ -126,6 +126,10 @@ def check_output(config: dict[str, Any], base: Path) -> None:
         value = flat.get(key)
         if isinstance(value, str) and value not in ("default", "random", "???", ""):
             path = base / Path(value).expanduser()
+            if key == "data.labels" and not path.is_file():
+                path = Path(str(flat.get("data.root")), value)
+            if key == "data.labels" and not path.is_file():
+                continue  # "folders", or a mistake that the data will name
             # A link to a file keeps its own name, whose suffix tells the format.
             flat[key] = str(path.parent.resolve() / path.name if path.is_file() else path.resolve())
             set_key(config, key, flat[key])

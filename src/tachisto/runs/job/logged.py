@@ -53,7 +53,7 @@ class ItemRows(Callback):
                 {"name": names[places]} | ({"group": groups[places]} if groups else {}) | columns
             )
         elif inputs:
-            items = zip(*(part.double().cpu().numpy() for part in inputs), strict=True)
+            items = zip(*(part.cpu().double().numpy() for part in inputs), strict=True)
             columns = {"name": [fingerprint(*item) for item in items]} | columns
         self.rows += rows_of(columns)
 

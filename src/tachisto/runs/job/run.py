@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,9 @@ from tachisto.runs.job.trainer import hardware, is_a_rank, make_trainer, quiet_l
 from tachisto.runs.job.training import fit_and_test, is_a_trial_run, learns_by_gradient
 from tachisto.runs.job.weights import save_weights
 from tachisto.tasks.base import Task
+
+# Takes what was read, and the notes on it.
+Tell = Callable[[list[str], list[str]], None]
 
 
 @quiet_libraries()
@@ -55,7 +59,9 @@ def _build(job: Job) -> tuple[Parts, dict[str, Any], Any]:
 
 
 @quiet_libraries()
-def run_job(job: Job, mirror: Mirror, strict: bool = False, shown: bool = True) -> Done | None:
+def run_job(
+    job: Job, mirror: Mirror, strict: bool = False, shown: bool = True, tell: Tell | None = None
+) -> Done | None:
     """None where there is nothing to store, as on all ranks but the first.
 
     A failure is recorded. Only a full disk is raised, and with `strict` a mistake in the input.
@@ -64,16 +70,18 @@ def run_job(job: Job, mirror: Mirror, strict: bool = False, shown: bool = True) 
     # Kernels round by their number of threads, so a job has the same alone as beside others.
     torch.set_num_threads(job.config.get("threads") or before)
     try:
-        return _run_job(job, mirror, strict, shown)
+        return _run_job(job, mirror, strict, shown, tell)
     finally:
         torch.set_num_threads(before)
 
 
-def _run_job(job: Job, mirror: Mirror, strict: bool, shown: bool) -> Done | None:
+def _run_job(job: Job, mirror: Mirror, strict: bool, shown: bool, tell: Tell | None) -> Done | None:
     began, problem, sections = time.perf_counter(), None, []
     try:
         parts, made_with, trainer = _build(job)
         sections = _sections(parts.task)
+        if tell and isinstance(parts.data, Source):
+            tell(parts.data.contents(), parts.data.notes)
     except Exception as error:
         problem, made_with = _unless_fatal(error, strict), bare_provenance(job)
     if not problem and is_a_trial_run(job.config):

@@ -9,7 +9,7 @@ import torch
 from lightning import LightningModule
 
 from tachisto.fingerprints import fingerprint
-from tachisto.models.weights import FROZEN
+from tachisto.models.checkpoints import FROZEN
 from tachisto.records.files import write_whole
 
 # By study and weights: the file of frozen weights that this process wrote.

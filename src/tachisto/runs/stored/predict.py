@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import numpy as np
 import torch
 
 from tachisto.analysis.calibration import confidence
-from tachisto.data.files.images import ImageFormat, decode, is_image, unreadable, visible_files
+from tachisto.data.files.images import ImageFormat, decode, pixel_range_of, unreadable
+from tachisto.data.files.listing import is_image, visible_files
 from tachisto.errors import InputError
+from tachisto.models.checkpoints import read_checkpoint, read_state
 from tachisto.models.classifier import Classifier, to_unit_range
-from tachisto.models.weights import read_state
 from tachisto.records.run import CHECKPOINT
 from tachisto.runs.job.build import build
 from tachisto.runs.stored.find import only_run, runs_in
@@ -44,11 +46,13 @@ class SavedClassifier:
         """One prediction for each file, and for each image below each folder."""
         files = _find([images] if isinstance(images, str | PathLike) else images)
         device = next(iter(self.module.readout.state_dict().values())).device
+        target = self.image_format
+        target = replace(target, pixel_range=target.pixel_range or pixel_range_of(files))
         predictions, faults = list[Prediction](), []
         with ThreadPoolExecutor(threads()) as pool, torch.inference_mode():
             for start in range(0, len(files), _BATCH):
                 batch = files[start : start + _BATCH]
-                decoded = list(pool.map(self._decode, batch))
+                decoded = list(pool.map(partial(_decode, target), batch))
                 faults += [item for item in decoded if isinstance(item, str)]
                 if faults:
                     continue
@@ -62,11 +66,12 @@ class SavedClassifier:
             raise unreadable(faults)
         return predictions
 
-    def _decode(self, file: Path) -> np.ndarray | str:
-        try:
-            return decode(file, self.image_format)
-        except InputError as fault:
-            return str(fault)
+
+def _decode(target: ImageFormat, file: Path) -> np.ndarray | str:
+    try:
+        return decode(file, target)
+    except InputError as fault:
+        return str(fault)
 
 
 def _find(places: Iterable[AnyPath]) -> list[Path]:
@@ -85,16 +90,25 @@ def load_classifier(folder: AnyPath, trust: bool = False) -> SavedClassifier:
     if run.result.get("kind") != "classification":
         raise InputError(f"{run.folder} holds no classifier. Name a finished classification run.")
     require_trusted(run, model := run.config["model"], trust)
-    with torch.random.fork_rng(devices=[]):
-        untrained = model | ({"weights": "random"} if "weights" in model else {})
-        module = Classifier(build(untrained), len(run.details["classes"]))
+    lost = InputError(
+        f"The weights in {run.folder / CHECKPOINT.parent} are missing, cut off or for another "
+        "network. Put them back, or delete that run's folder and give its command again."
+    )
     try:
-        module.load_state_dict(read_state(run.folder / CHECKPOINT))
-    except (InputError, RuntimeError) as error:
-        raise InputError(
-            f"The weights in {run.folder / CHECKPOINT.parent} are missing, cut off or for another "
-            "network. Put them back, or delete that run's folder and give its command again."
-        ) from error
+        checkpoint = read_checkpoint(run.folder / CHECKPOINT)
+        state = read_state(run.folder / CHECKPOINT, checkpoint)
+    except InputError as error:
+        raise lost from error
+    model = model | ({"weights": "random"} if "weights" in model else {})
+    model |= {"maker_features": False} if run.result.get("earlier_features") else {}
+    blueprint = (checkpoint.get("model") or {}).get("blueprint")
+    with torch.random.fork_rng(devices=[]):
+        encoder = build(model, **{"blueprint": str(blueprint)} if blueprint else {})
+        module = Classifier(encoder, len(run.details["classes"]))
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        raise lost from error
     temperature, caveat = run.details.get("temperature"), ""
     if "temperature" not in run.details:
         temperature = 1 if module.learns_by_gradient else None

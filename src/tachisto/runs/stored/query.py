@@ -1,14 +1,14 @@
 """Searches a retrieval run's images, by a new image or by a sentence."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from lightning import seed_everything
 
-from tachisto.data.files.images import decode
+from tachisto.data.files.images import decode, pixel_range_of
 from tachisto.data.stimulus_set import Split
 from tachisto.errors import InputError
 from tachisto.models.neighbours import nearest
@@ -52,7 +52,9 @@ class Retriever:
     def by_image(self, image: AnyPath, top: int = 5) -> list[Hit]:
         """The nearest images, by the run's descriptor and distance."""
         check("top", top, PoolSize)
-        pixels = decode(Path(image).expanduser(), self.data.image_format)
+        file, target = Path(image).expanduser(), self.data.image_format
+        pixel_range = target.pixel_range or pixel_range_of([file])
+        pixels = decode(file, replace(target, pixel_range=pixel_range))
         part, collection = self._described
         distance = self.run.details["method"]["distance"]
         (places,), (values,) = nearest(

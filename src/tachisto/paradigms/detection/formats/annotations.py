@@ -1,9 +1,12 @@
 """What the reader of every format fills in, and the checks that they share."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from tachisto.paradigms.detection.formats.names import class_key
 
 # Says where in which file something stands. Called only for a message, since it can be slow.
 Place = Callable[[], str]
+Points = Sequence[Sequence[float]]
 _SLACK = 2  # pixels by which a box may pass the image's edge without a note
 
 
@@ -46,8 +50,13 @@ class Annotations:
         self.notes: list[str] = []
         self._rename = {class_key(str(old)): str(new) for old, new in rename.items()}
         self._labels: dict[str, int] = {}
+        self._by_key: dict[str, int] = {}
         self._boxes: list[tuple[float, ...]] = []
         self._overhanging: list[Place] = []
+        self._flat: list[Place] = []
+        # Boxes that were turned, outlines and the like; and shapes that enclose nothing.
+        self.enclosed = 0
+        self.passed_over: Counter[str] = Counter()
 
     def photo(self, given: str, width: float = 0, height: float = 0) -> int:
         """An image's row. The size, if the file states one, tells which frame its boxes are in."""
@@ -68,6 +77,10 @@ class Annotations:
             self.rows[name] = len(self.photos) - 1
         return self.rows[name]
 
+    def numbered(self) -> list[int | str]:
+        """The file's numbers for its classes, in rising order."""
+        return sorted(self.class_ids, key=lambda key: (isinstance(key, str), key))
+
     def renamed(self, name: str) -> str:
         return self._rename.get(class_key(name), name.strip())
 
@@ -76,11 +89,8 @@ class Annotations:
             if not name.strip():
                 raise InputError("The class is blank. Name it.")
             renamed = self.renamed(name)
-            keys = list(map(class_key, self.classes))
-            if class_key(renamed) not in keys:
-                self.classes.append(renamed)
-                keys.append(class_key(renamed))
-            self._labels[name] = keys.index(class_key(renamed))
+            self._labels[name] = self._by_key.setdefault(class_key(renamed), len(self.classes))
+            self.classes += [renamed] * (self._labels[name] == len(self.classes))
         return self._labels[name]
 
     def box(
@@ -94,10 +104,10 @@ class Annotations:
         difficult: bool = False,
     ) -> None:
         (x, y, w, h), photo = xywh, self.photos[row]
-        if not (w > 0 and h > 0):
+        if not (w >= 0 and h >= 0):
             raise InputError(
-                f"The box is {w:g} wide and {h:g} high. Both must be above 0: right beyond left, "
-                "and bottom below top."
+                f"The box is {w:g} wide and {h:g} high. Neither may be below 0: right is beyond "
+                "left, and bottom below top."
             )
         if not (0 <= x + w / 2 <= photo.width and 0 <= y + h / 2 <= photo.height):
             raise InputError(
@@ -107,8 +117,16 @@ class Annotations:
             )
         if max(-x, -y, x + w - photo.width, y + h - photo.height) > _SLACK:
             self._overhanging.append(place)
+        if not w * h:
+            self._flat.append(place)
         self.first_box.setdefault(label, place)
         self._boxes.append((row, label, *xywh, w * h if area is None else area, crowd, difficult))
+
+    def shape(self, place: Place, row: int, label: str, points: Points, **flags: Any) -> None:
+        """Any other shape than an upright box."""
+        (x1, y1), (x2, y2) = np.min(points, axis=0).tolist(), np.max(points, axis=0).tolist()
+        self.box(place, row, self.label(label), from_corners(x1, y1, x2, y2), **flags)
+        self.enclosed += not all(x in (x1, x2) and y in (y1, y2) for x, y in points)
 
     def finish(self, source: Path) -> None:
         self.faults.refuse()
@@ -117,6 +135,22 @@ class Annotations:
         columns = np.array(self._boxes, dtype=np.float64)
         if columns[:, 2:6].max() <= 1.01:
             raise InputError(f"The boxes of {source} are shares of the image. Give pixels.")
+        if len(self._flat) > len(self._boxes) / 2:
+            raise InputError(
+                f"{self._flat[0]()}: Like most in this file, the box has no width or height. Give "
+                "boxes, and not points."
+            )
+        if self._flat:
+            self.notes.append(
+                f"{len(self._flat):,} box(es) have no width or height, and count as missed, as in "
+                f"COCO's own scoring. The first: {self._flat[0]()}."
+            )
+        if self.enclosed:
+            self.notes.append(
+                f"{self.enclosed:,} rotated box(es) or outline(s) are scored as the upright boxes "
+                "around them."
+            )
+        self.notes += [f"Left out {count:,} {kind}." for kind, count in self.passed_over.items()]
         if self._overhanging:
             self.notes.append(
                 f"{len(self._overhanging):,} box(es) reach past their image's edge, and are "
@@ -139,7 +173,7 @@ class Annotations:
     def restrict(self, classes: Sequence[str]) -> None:
         keys, wanted = list(map(class_key, self.classes)), list(map(str, classes))
         for name in wanted:
-            if class_key(name) not in keys:
+            if class_key(name) not in self._by_key:
                 raise unknown("class in data.classes", name, self.classes)
         self.scored = np.isin(keys, list(map(class_key, wanted)))
         if not (self.scored[self.truth.label] & self.truth.required).any():
@@ -186,3 +220,29 @@ def line_of(file: Path, number: int | None) -> Place:
 def from_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
     # Rounded, so that corners and sides that were written from one box give that box.
     return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]
+
+
+def turned_corners(xywh: Sequence[float], degrees: float, pivot: float = 0.5) -> Points:
+    """Clockwise on the screen, about the centre or, with a `pivot` of 0, the top left corner."""
+    x, y, w, h = xywh
+    if min(w, h) < 0:
+        raise InputError(f"The box is {w:g} wide and {h:g} high. Neither may be below 0.")
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    arms = [((i - pivot) * w, (j - pivot) * h) for i in (0, 1) for j in (0, 1)]
+    x, y = x + pivot * w, y + pivot * h
+    return [(round(x + a * cos - b * sin, 6), round(y + a * sin + b * cos, 6)) for a, b in arms]
+
+
+def ellipse_extent(x: float, y: float, across: float, down: float, degrees: float = 0) -> Points:
+    """Its outermost reach in each direction, from its centre and radii."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    wide, high = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+    return [(x - wide, y), (x + wide, y), (x, y - high), (x, y + high)]
+
+
+def refuse_unexplained_angle(degrees: float | None) -> None:
+    if degrees:
+        raise InputError(
+            f"The box is rotated by {degrees:g}, and tools differ in the unit and the pivot. "
+            "Export it in CVAT's or Label Studio's own format, or give the upright box around it."
+        )

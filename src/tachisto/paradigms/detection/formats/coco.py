@@ -10,12 +10,22 @@ import msgspec
 from tachisto.data.files.finder import CocoImage
 from tachisto.data.files.text import JsonList, read_json
 from tachisto.errors import InputError
-from tachisto.paradigms.detection.formats.annotations import Annotations, Place, noting_faults
+from tachisto.paradigms.detection.formats.annotations import (
+    Annotations,
+    Place,
+    noting_faults,
+    refuse_unexplained_angle,
+    turned_corners,
+)
 
 
 class _CocoClass(msgspec.Struct):
     id: int | str
     name: str | int
+
+
+class _CvatAttributes(msgspec.Struct):
+    rotation: float = 0
 
 
 class _CocoBox(msgspec.Struct):
@@ -25,6 +35,9 @@ class _CocoBox(msgspec.Struct):
     area: float | None = None
     iscrowd: bool | float | None = None
     difficult: bool | float | None = None
+    attributes: _CvatAttributes | list[Any] | str | None = None
+    rotation: float | None = None
+    angle: float | None = None
 
 
 class _Coco(msgspec.Struct):
@@ -57,6 +70,7 @@ def read_coco(file: Path, into: Annotations) -> None:
                 raise InputError("This id is listed twice. Remove one entry.")
             into.class_ids[category.id] = into.label(str(category.name))
     into.faults.refuse()
+    names = {category.id: str(category.name) for category in content.categories}
     for place, box in entries("annotations"):
         with noting_faults(place, into):
             if box.image_id not in into.image_ids:
@@ -64,5 +78,11 @@ def read_coco(file: Path, into: Annotations) -> None:
             if box.category_id not in into.class_ids:
                 raise InputError(f"category_id {box.category_id!r} is not a category. Add it.")
             row, label = into.image_ids[box.image_id], into.class_ids[box.category_id]
-            flags = bool(box.iscrowd), bool(box.difficult)
-            into.box(place, row, label, box.bbox, box.area or None, *flags)
+            refuse_unexplained_angle(box.rotation or box.angle)
+            about: Any = {"crowd": bool(box.iscrowd), "difficult": bool(box.difficult)}
+            about["area"] = box.area or None
+            if isinstance(box.attributes, _CvatAttributes) and box.attributes.rotation:
+                corners = turned_corners(box.bbox, box.attributes.rotation)
+                into.shape(place, row, names[box.category_id], corners, **about)
+            else:
+                into.box(place, row, label, box.bbox, **about)

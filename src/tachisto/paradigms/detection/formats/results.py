@@ -14,10 +14,15 @@ from tachisto.errors import InputError
 from tachisto.paradigms.detection.analysis.boxes import Detections
 from tachisto.paradigms.detection.formats.annotations import Annotations
 from tachisto.paradigms.detection.formats.names import class_key, coco_classes
+from tachisto.paradigms.detection.formats.rivals import refuse_better_readings
 
 _REMEDY = (
     'Give a list of {"image_id": ..., "category_id": ..., "bbox": [x, y, width, height], '
     '"score": ...}, with no side below 0.'
+)
+_NUMBERINGS = (
+    "Set model.classes=coco for COCO's own, from_0 or from_1 for the annotations' classes counted "
+    "from there, or list the names from 0 up, as in model.classes=[cat,dog]."
 )
 
 
@@ -27,6 +32,7 @@ class _Entry(msgspec.Struct, gc=False):
     bbox: tuple[float, float, float, float]
     score: float
     category_name: str = ""
+    file_name: str = ""
 
 
 def read_results(
@@ -34,11 +40,15 @@ def read_results(
 ) -> tuple[Detections, list[str], list[str]]:
     """The detections, the names of their labels, and notes.
 
-    `numbering` says what category numbers mean: "coco", or the names from 0 up.
+    `numbering` says what category numbers mean: "coco", the annotations' classes "from_0" or
+    "from_1", or the names from 0 up.
     """
     entries = read_json(file, list[_Entry], _REMEDY)
     place = JsonList(file).place
-    images = [entry.image_id for entry in entries]
+    # A name means the same to every tool, and a number does not.
+    named = {name for entry in entries if (name := entry.file_name)}
+    by_name = any(map(truth.finder.knows, named))
+    images = [(by_name and entry.file_name) or entry.image_id for entry in entries]
     categories = [entry.category_name or entry.category_id for entry in entries]
     sides = itertools.chain.from_iterable(entry.bbox for entry in entries)
     boxes = np.fromiter(sides, np.float64, 4 * len(entries)).reshape(-1, 4)
@@ -72,16 +82,15 @@ def read_results(
 
     def label(key: int | str) -> int:
         if isinstance(key, int) and key not in meanings:
-            raise InputError(
-                f"category_id {key} is not a known class. Say what the numbers mean: "
-                "model.classes=coco, or the names from 0 up, as in model.classes=[cat,dog]."
-            )
+            raise InputError(f"category_id {key} is not a known class. {_NUMBERINGS}")
         names.append(meanings[key] if key in meanings else truth.renamed(str(key)))
         return len(names) - 1
 
     found = Detections(translate(images, image_row), translate(categories, label), boxes, scores)
     if len(found) and found.xywh.max() <= 1.01:
         raise InputError(f"The boxes of {file} are shares of the image. Give pixels.")
+    ids, unexplained = [] if by_name else images, [] if numbering else categories
+    refuse_better_readings(file, truth, found, names, ids, unexplained)
     if numbers and not truth.image_ids and not set(meanings.values()) <= set(truth.classes):
         truth.require_known(list(meanings.values()))
     carried = set(map(class_key, names))
@@ -106,9 +115,13 @@ def _meanings(
     notes: list[str],
 ) -> dict[int | str, str]:
     """Without `numbering`, only a reading that has no rival is taken."""
+    own = {number: truth.classes[label] for number, label in truth.class_ids.items()}
+    if numbering in ("from_0", "from_1"):
+        if not own:
+            raise InputError("These annotations number no classes. List them in model.classes.")
+        return dict(enumerate(map(own.__getitem__, truth.numbered()), int(numbering == "from_1")))
     if numbering:
         return coco_classes() if numbering == "coco" else dict(enumerate(map(str, numbering)))
-    own = {number: truth.classes[label] for number, label in truth.class_ids.items()}
     if not numbers or (truth.image_ids and numbers <= own.keys()):
         return own
     coco, annotated = coco_classes(), set(map(class_key, truth.classes))
@@ -127,10 +140,7 @@ def _meanings(
     if could_be_coco and max(numbers) > len(truth.classes) and not rival:
         notes.append("The detections' category numbers are read as COCO's; see model.classes.")
         return coco
-    raise InputError(
-        f"It is not clear what the category numbers in {file} mean. Set model.classes=coco for "
-        "COCO's own, or list the names from 0 up, as in model.classes=[cat,dog]."
-    )
+    raise InputError(f"It is not clear what the category numbers in {file} mean. {_NUMBERINGS}")
 
 
 def results_text(found: Detections, names: list[str], truth: Annotations) -> str:

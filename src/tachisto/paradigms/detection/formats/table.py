@@ -1,5 +1,6 @@
 """True boxes from a CSV file."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from tachisto.paradigms.detection.formats.annotations import (
     Annotations,
     from_corners,
     noting_faults,
+    refuse_unexplained_angle,
 )
 
 # The first of these whose columns are all there is taken.
@@ -18,25 +20,41 @@ _SIDE_FORMS = [
     for sides in (("box_width", "box_height"), ("width", "height"))
     for origin in (("x", "y"), ("x0", "y0"), ("x1", "y1"))
 ]
-_CSV_COLUMNS = {
+_CENTRE_FORMS = [("x_centre", "y_centre", *form[2:]) for form in _SIDE_FORMS]
+
+
+def _of_a_box(*names: str) -> list[str]:
+    return [prefix + name for prefix in ("", "box", "bbox", "bndbox", "rect") for name in names]
+
+
+_CSV_COLUMNS: dict[str, Sequence[str]] = {
     "image": IMAGE_COLUMN,
-    "label": ("class", "class_name", "category", "object", "name"),
-    "x1": ("xmin", "left"),
-    "y1": ("ymin", "top"),
-    "x2": ("xmax", "right"),
-    "y2": ("ymax", "bottom"),
-    "x": ("bbox_x",),
-    "y": ("bbox_y",),
-    "box_width": ("bbox_width", "w"),
-    "box_height": ("bbox_height", "h"),
+    "label": [
+        *(word + end for end in ("", "name") for word in ("label", "class", "category", "object")),
+        *("class_label", "labels", "tag", "name"),
+    ],
+    "x1": _of_a_box("x1", "xmin", "minx", "left", "xtl"),
+    "y1": _of_a_box("y1", "ymin", "miny", "top", "ytl"),
+    "x2": _of_a_box("x2", "xmax", "maxx", "right", "xbr"),
+    "y2": _of_a_box("y2", "ymax", "maxy", "bottom", "ybr"),
+    "x": _of_a_box("x"),
+    "y": _of_a_box("y"),
+    "x_centre": _of_a_box("xcenter", "centerx", "centrex", "cx", "xc"),
+    "y_centre": _of_a_box("ycenter", "centery", "centrey", "cy", "yc"),
+    "box_width": _of_a_box("width", "w")[1:],
+    "box_height": _of_a_box("height", "h")[1:],
+    "image_width": ("img_width",),
+    "image_height": ("img_height",),
     "crowd": ("iscrowd",),
-} | dict.fromkeys(["x0", "y0", "width", "height", "image_width", "image_height", "difficult"], ())
+    "rotation": ("angle", "theta"),
+} | dict.fromkeys(["x0", "y0", "width", "height", "difficult"], ())
 
 
 def read_csv(file: Path, into: Annotations) -> None:
     example = "image,label,x1,y1,x2,y2 or image,label,x,y,width,height"
     table = read_columns(file, _CSV_COLUMNS, ["image", "label"], example)
-    form = next((f for f in (*_CORNER_FORMS, *_SIDE_FORMS) if table.columns.keys() >= set(f)), None)
+    forms = (*_CORNER_FORMS, *_SIDE_FORMS, *_CENTRE_FORMS)
+    form = next((f for f in forms if table.columns.keys() >= set(f)), None)
     if form is None:
         raise InputError(
             f"{file} has neither corners nor sides. Give it the header {example}, in pixels, with "
@@ -56,5 +74,8 @@ def read_csv(file: Path, into: Annotations) -> None:
             if label or any(cells):
                 values = list(map(to_number, cells, form))
                 xywh = from_corners(*values) if form in _CORNER_FORMS else values
+                if form in _CENTRE_FORMS:
+                    xywh = [xywh[0] - xywh[2] / 2, xywh[1] - xywh[3] / 2, *xywh[2:]]
+                refuse_unexplained_angle(to_number(table.cell("rotation", index) or 0, "rotation"))
                 flags = (to_flag(table.cell(name, index), name) for name in ("crowd", "difficult"))
                 into.box(place, row, into.label(label), xywh, None, *flags)

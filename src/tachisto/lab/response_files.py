@@ -1,0 +1,86 @@
+"""Opens one file of responses, as PsychoPy, jsPsych or a person wrote it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from tachisto.data.files.tables import (
+    PERSON_COLUMN,
+    UserTable,
+    plain_name,
+    read_columns,
+)
+from tachisto.data.files.text import read_text
+from tachisto.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".json")
+_COLUMNS = {"trial_id": (), "participant": PERSON_COLUMN}
+_RESPONSE_COLUMNS = ("response", "answer", "key", "key_press")
+# JavaScript's key codes, which jsPsych wrote before version 6.3.
+_KEY_CODES = {"37": "left", "39": "right"} | {str(code): chr(code + 32) for code in range(65, 91)}
+_GAP = re.compile(r"[\s,]*")
+
+
+def read_trials(file: Path) -> UserTable:
+    """It may have no rows, and no column of `trial_id`."""
+    if file.suffix.lower() == ".json":
+        return _read_json(file)
+    return read_columns(file, _COLUMNS | {"response": _RESPONSE_COLUMNS}, [], "", rows_needed=False)
+
+
+def _read_json(file: Path) -> UserTable:
+    """A list of trials; or several, one after another, as a server appends them."""
+    text, decoder, at = read_text(file).strip(), json.JSONDecoder(), 0
+    trials: list[Any] = []
+    while at < len(text):
+        try:
+            part, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{file}, line {error.lineno}: {error.msg}. Save it again.") from None
+        trials += (
+            part.get("trials", [part])
+            if isinstance(part, dict)
+            else part
+            if isinstance(part, list)
+            else []
+        )
+        at = _GAP.match(text, at).end()  # type: ignore[union-attr]
+    trials = [trial for trial in trials if isinstance(trial, dict)]
+    header = list(dict.fromkeys(name for trial in trials for name in trial))
+    rows = [
+        tuple("" if (cell := trial.get(name)) is None else str(cell).strip() for name in header)
+        for trial in trials
+    ]
+    places, columns = {plain_name(name): at for at, name in enumerate(header)}, {}
+    for name, others in _COLUMNS.items():
+        if found := [places[own] for own in map(plain_name, (name, *others)) if own in places]:
+            columns[name] = [row[found[0]] for row in rows]
+    return UserTable(file, header, columns, rows, list(range(1, len(rows) + 1)), "entry")
+
+
+def key_in(cell: str) -> str:
+    # PsychoPy writes ['f'] when it stores all keys, and a browser may name a key KeyF.
+    key = re.sub("^key(?=[a-z]$)", "", cell.strip("[]'\" ").casefold())
+    return _KEY_CODES.get(key.removesuffix(".0"), key)
+
+
+def response_columns(table: UserTable, column: str | None) -> dict[str, list[str]]:
+    """Their keys by heading. PsychoPy has a column for each keyboard in the experiment."""
+    lowered = [name.strip().casefold() for name in table.header]
+    if column:
+        positions = [i for i, name in enumerate(lowered) if name == column.casefold()]
+    else:
+        positions = [i for i, name in enumerate(lowered) if name in _RESPONSE_COLUMNS]
+        positions += [i for i, name in enumerate(lowered) if name.endswith(".keys")]
+    keys = {cell: key_in(cell) for i in positions for cell in {row[i] for row in table.rows}}
+    return {lowered[i]: [keys[row[i]] for row in table.rows] for i in positions}
+
+
+def most_keys(table: UserTable, keys: set[str], listed: set[str]) -> int:
+    """How many response `keys` the fullest column holds, of those that were not `listed`."""
+    own = [place for place, name in enumerate(table.header) if name.strip() not in listed]
+    # A column of times may hold a 70 by chance, and one of answers holds little else.
+    cells = ([key_in(row[place]) for row in table.rows if row[place]] for place in own)
+    counts = ((sum(key in keys for key in found), len(found)) for found in cells)
+    return max((count for count, filled in counts if count > filled / 4), default=0)
