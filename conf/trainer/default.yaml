@@ -3,5 +3,5 @@ max_epochs: 3
 val_check_interval: 1.0 # share of an epoch between points of the learning curves
 accelerator: auto
 devices: 1
-precision: auto # bf16-mixed where the hardware has it, else 32-true
+precision: auto # float32, with training steps in bf16 where the hardware has it
 enable_progress_bar: true

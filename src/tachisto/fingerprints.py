@@ -66,7 +66,7 @@ def source_fingerprint(files: set[Path]) -> str:
     An edit during a command is not seen, since the code that runs is the one that was imported.
     """
     for file in files - _sources.keys():
-        _sources[file] = fingerprint(file.read_bytes()), _loaded(file) if _is_own(file) else None
+        _sources[file] = fingerprint(file.read_bytes()), _loaded(file) if is_own(file) else None
     return fingerprint(sorted(_sources[file][0] for file in files))
 
 
@@ -74,7 +74,7 @@ def refresh_sources() -> list[Path]:
     """Between commands. Returns the user's files that were edited and not imported again."""
     stale = []
     for file, (digest, spec) in list(_sources.items()):
-        if _is_own(file) and (not file.exists() or fingerprint(file.read_bytes()) != digest):
+        if is_own(file) and (not file.exists() or fingerprint(file.read_bytes()) != digest):
             if spec is not None and spec is _loaded(file) and file.exists():
                 stale.append(file)
             else:
@@ -83,7 +83,8 @@ def refresh_sources() -> list[Path]:
 
 
 @functools.cache
-def _is_own(file: Path) -> bool:
+def is_own(file: Path) -> bool:
+    """Whether it is the user's, and not a library's or tachisto's."""
     libraries = [
         str(Path(__file__).parent),
         *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
@@ -100,7 +101,7 @@ def source_files(modules: Iterable[str]) -> set[Path]:
         name, named = waiting.pop()
         if name in seen or (file := _file_of(name)) is None:
             continue
-        own = _is_own(file)
+        own = is_own(file)
         if own or named:
             seen.add(name)
             found.add(file)

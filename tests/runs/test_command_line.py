@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -139,3 +140,27 @@ def test_another_model_takes_only_those_of_the_experiments_settings_that_fit_it(
     assert "does not apply" in done.err
     typed = "+experiment=numerosity", "model=dot_net", "model.layers=[pool5]"
     assert "Unknown layer" in command(*typed, expect=2).err
+
+
+def test_what_needs_no_network_imports_no_torch(command, street, tmp_path):
+    entry = {"image_id": "a.png", "category_id": 3, "bbox": [10, 20, 60, 40], "score": 1}
+    (tmp_path / "coco.json").write_text(json.dumps([entry]))
+    files = f"data.root={street}", f"data.annotations={tmp_path / 'boxes.csv'}"
+    found = "model=predictions", f"model.path={tmp_path / 'found.json'}"
+    studies = [
+        command(*TINY_DOTS).study,
+        command("+experiment=detect", *files, *found, output="b").study,
+    ]
+    script = """
+import sys
+from tachisto import score_detections
+from tachisto.runs.cli import main
+assert score_detections("street", "boxes.csv", "coco.json", numbering="coco")["recall"] > 0
+for arguments in [["--help"], ["export", "search", "lab"], *[["report", s] for s in sys.argv[1:]]]:
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        assert not stop.code
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, *studies], cwd=tmp_path, check=True)

@@ -1,6 +1,7 @@
 """Detectors of objects in photographs, and detections that were made elsewhere."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import torch
@@ -9,19 +10,19 @@ from torch.nn import functional
 
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint
-from tachisto.models.backbones.folding import fold_batch_norm
 from tachisto.models.backbones.huggingface import import_transformers
 from tachisto.models.backbones.network import Weights
-from tachisto.models.backbones.winograd import use_winograd
 from tachisto.models.backbones.zoo import downloading
 from tachisto.models.checkpoints import read_state, unwrapped
 from tachisto.models.encoder import tensor_fingerprint
+from tachisto.models.engine import Engine, Pass, Store
 from tachisto.settings import File, Names, Size, Text, checked, height_and_width
 
 # Their builders set BatchNorm's epsilon to 0 for the published weights, and not for a file.
 _TRAINED_WITHOUT_EPSILON = tuple(
     f"{head}_resnet50_fpn" for head in ("fasterrcnn", "retinanet", "maskrcnn", "keypointrcnn")
 )
+_PROCESSED = "pixel_values", "pixel_mask"
 
 
 class Detector(nn.Module):
@@ -48,16 +49,23 @@ class PhotoDetector(Detector):
         super().__init__()
         self.body, self.classes = body.eval().requires_grad_(False), classes
         self.size = height_and_width(size) if size else None
+        self.engine: Engine | None = None
+        for weight in body.parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
         if not random:
             self.weights_fingerprint = tensor_fingerprint(body.state_dict().values())
             self.recipe = fingerprint(recipe, self.size)
 
-    def _speed_up(self, backbone: nn.Module, *inputs: Tensor) -> None:
-        fold_batch_norm(backbone, lambda: backbone(*inputs))
-        for weight in self.body.parameters():
-            if weight.ndim == 4:
-                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
-        use_winograd(self.body, final=True)
+    def heavy_pass(self, *inputs: Tensor) -> dict[str, Tensor]:
+        """The part of the work that takes no decisions by what it sees."""
+        raise NotImplementedError
+
+    def use_engine(self, store: Store) -> None:
+        self.engine = Engine(self.body, self.heavy_pass, store, any_size=True)
+
+    def run_heavy_pass(self, *inputs: Tensor) -> dict[str, Tensor]:
+        return (self.engine or self.heavy_pass)(*inputs)
 
     def detect(self, images: Tensor) -> list[dict[str, Tensor]]:
         """`boxes`, `scores` and `labels` for uint8 (n, 3, height, width) images."""
@@ -92,6 +100,17 @@ def _load_whole(body: nn.Module, weights: Weights, part: str | None) -> None:
             f"model.weights={weights} does not fit this detector. Check model.name; for one that "
             f"was trained on other classes, list them in model.classes. {str(error)[:600]}"
         ) from None
+
+
+class _Diverted(nn.Module):
+    """Holds a detector's backbone, and leaves it to `run` to call that."""
+
+    def __init__(self, network: nn.Module, run: Pass) -> None:
+        super().__init__()
+        self.network, self.run = network, run
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return self.run(images)
 
 
 class TorchvisionDetector(PhotoDetector):
@@ -135,7 +154,11 @@ class TorchvisionDetector(PhotoDetector):
         # Masks and key points would be computed and thrown away.
         for unused in ("mask_roi_pool", "keypoint_roi_pool") if hasattr(body, "roi_heads") else ():
             setattr(body.roi_heads, unused, None)
-        self._speed_up(body.backbone, torch.zeros(1, 3, *[300 if "ssd" in name else 64] * 2))
+        body.backbone = _Diverted(body.backbone, self.run_heavy_pass)
+
+    def heavy_pass(self, *inputs: Tensor) -> dict[str, Tensor]:
+        body: Any = self.body
+        return body.backbone.network(*inputs)
 
     def detect(self, images: Tensor) -> list[dict[str, Tensor]]:
         return self.body(list(images / 255))
@@ -173,9 +196,10 @@ class HuggingFaceDetector(PhotoDetector):
         recipe = processor.to_json_string(), config.to_json_string(), transformers.__version__
         super().__init__(body, names, size, weights == "random", recipe)
         self.processor = processor
-        backbone = getattr(body.base_model, "backbone", None)
-        if backbone is not None:
-            self._speed_up(backbone, torch.zeros(1, 3, 64, 64), torch.ones(1, 64, 64))
+
+    def heavy_pass(self, *inputs: Tensor) -> dict[str, Tensor]:
+        outputs = self.body(**dict(zip(_PROCESSED, inputs, strict=False)))
+        return {name: outputs[name] for name in ("logits", "pred_boxes")}
 
     def detect(self, images: Tensor) -> list[dict[str, Tensor]]:
         inputs = self.processor(
@@ -187,8 +211,9 @@ class HuggingFaceDetector(PhotoDetector):
         inputs["pixel_values"] = inputs["pixel_values"].contiguous(
             memory_format=torch.channels_last
         )
+        outputs = self.run_heavy_pass(*(inputs[name] for name in _PROCESSED if name in inputs))
         return self.processor.post_process_object_detection(
-            self.body(**inputs), threshold=0, target_sizes=[images.shape[2:]] * len(images)
+            SimpleNamespace(**outputs), threshold=0, target_sizes=[images.shape[2:]] * len(images)
         )
 
 

@@ -69,8 +69,6 @@ def nearest(
     A constant vector is at a correlation distance of 1 from all, as a zero one is by cosine.
     """
     check("distance", distance, Distance)
-    # Apple's MPS has no float64.
-    device = "cpu" if torch.device(device).type == "mps" else device
     space, k = _Space(gallery, distance, torch.device(device)), min(k, len(gallery))
     everyone, kept = np.arange(len(queries)), min(k + _SPARE, len(gallery))
     with torch.autocast(space.device.type, enabled=False):

@@ -1,40 +1,19 @@
 """Loads weights from a file, and refuses to leave a layer that is in use random."""
 
 from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from tachisto.errors import InputError
 from tachisto.models.checkpoints import read_checkpoint, read_state, unwrapped
 
-_RANDOM_FILLS = {
-    *(nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_),
-    *(Tensor.uniform_, Tensor.normal_),
-}
-
-
-class _Unfilled(TorchFunctionMode):
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in _RANDOM_FILLS:
-            tensor = args[0] if args else kwargs["tensor"]
-            if isinstance(tensor, nn.Parameter):
-                return tensor
-        return func(*args, **(kwargs or {}))
-
-
-def building_for(weights: object) -> AbstractContextManager[Any]:
-    """No random numbers are drawn for layers that are about to be loaded or cut away."""
-    return nullcontext() if weights == "random" else _Unfilled()
-
 
 @torch.no_grad()
 def clear_unloaded(body: nn.Module, unloaded: Collection[str]) -> None:
-    """What is not in use stays in the network, and must not hold whatever was in memory."""
+    """What is not in use stays in the network, and must not differ from seed to seed."""
     for name, parameter in body.named_parameters():
         if name in unloaded:
             parameter.zero_()

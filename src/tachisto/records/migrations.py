@@ -60,6 +60,9 @@ def from_format_1(result: dict[str, Any], table: Callable[[str], list[Row]]) -> 
             if name in _PARADIGMS:
                 config[section]["_target_"] = f"tachisto.paradigms.{_PARADIGMS[name]}.{name}"
     config["logger"] = {"_target_": "lightning.pytorch.loggers.WandbLogger"} | config["logger"]
+    if config["trainer"].get("precision") == "auto" and made_with.get("precision") == "bf16-mixed":
+        # "auto" then ran features and tests in bf16 too.
+        config["trainer"]["precision"] = "bf16-mixed"
     result["command"]["choices"].setdefault("callbacks", "none")
     if known := made_with["fingerprints"]:
         # The package's own source was part of `code`, and cannot be told from the user's there.

@@ -125,13 +125,18 @@ class Classification(Learner):
                 "would do nothing. Set augment=none, or model.head=linear."
             )
 
+    def _frozen_part(self, data: LabelledImages) -> FrozenPart:
+        # By all of the source's images, so that every split of them shares their features.
+        images = len(data.splits["train"].images)
+        return self._frozen or FrozenPart(self.encoder, self.trainer, images)
+
     def stored_features(self, split: StimulusSet) -> Images | None:
         """The frozen part's outputs, which that split's batches may carry in place of pixels."""
         if not (self.encoder.has_frozen_part and self.encoder.worth_storing):
             return None
         data = self._labelled
         assert data is not None
-        self._frozen = self._frozen or FrozenPart(self.encoder, self.trainer)
+        self._frozen = self._frozen_part(data)
         fixed = [own for name, own in data.splits.items() if name != "train" or not data.augment]
         # Reading them back to check them takes time, so that is done once.
         key = fingerprint(self._frozen.key, split.source, *(own.rows for own in fixed))
@@ -146,7 +151,7 @@ class Classification(Learner):
         if data := self._labelled:
             train = data.splits["train"]
             stored = None if data.augment else self.stored_features(train)
-            frozen = (self._frozen or FrozenPart(self.encoder, self.trainer)).gather(train, stored)
+            frozen = self._frozen_part(data).gather(train, stored)
             labels = torch.from_numpy(train.labels).to(self.device)
         else:
             self.eval()

@@ -11,14 +11,13 @@ import transformers
 from torch import nn
 
 from tachisto.models import HuggingFaceDetector, TorchvisionDetector, from_huggingface
-from tachisto.models.backbones.folding import fold_batch_norm
 from tachisto.models.detectors import PhotoDetector
 
 SMALL_RCNN = "fasterrcnn_mobilenet_v3_large_320_fpn"
 
 
 def unsettle(network):
-    """Statistics that are not BatchNorm's initial ones, so that folding has work to do."""
+    """Statistics that are not BatchNorm's initial ones."""
     for name, buffer in network.named_buffers():
         if name.endswith(("running_mean", "running_var")):
             buffer.uniform_(0.5, 1) if name.endswith("var") else buffer.normal_(0, 0.1)
@@ -48,6 +47,16 @@ def tiny_detr(tmp_path_factory):
     return str(folder)
 
 
+def assert_same_on_the_engine(detector):
+    sizes = (90, 150), (120, 80), (70, 70), (100, 130)
+    images = [torch.randint(0, 255, (1, *size, 3), dtype=torch.uint8) for size in sizes]
+    expected = [detector(image)[0][:3] for image in images]
+    detector.use_engine(lambda convert: convert())
+    found = [detector(image)[0][:3] for image in images]
+    assert not detector.engine.failed
+    torch.testing.assert_close(found, expected, atol=0.05, rtol=0)
+
+
 @torch.no_grad()
 def test_a_hugging_face_detector_gives_the_librarys_own_boxes(tiny_detr):
     image = torch.randint(0, 255, (90, 150, 3), dtype=torch.uint8)
@@ -58,9 +67,9 @@ def test_a_hugging_face_detector_gives_the_librarys_own_boxes(tiny_detr):
     detector = from_huggingface(tiny_detr, cut=None)
     (found,) = detector(image[None])
     assert isinstance(detector, HuggingFaceDetector)
-    assert not any("BatchNorm" in type(module).__name__ for module in detector.modules())
     torch.testing.assert_close(found[:, :4], expected["boxes"], atol=0.05, rtol=0)
     assert found[:, 5].tolist() == expected["labels"].tolist()
+    assert_same_on_the_engine(detector)
 
 
 @torch.no_grad()
@@ -76,20 +85,7 @@ def test_a_torchvision_detector_gives_the_librarys_own_boxes(tmp_path):
     (found,) = detector(image[None])
     assert len(expected["boxes"]) >= 5
     torch.testing.assert_close(found[:5, :4], expected["boxes"][:5], atol=0.05, rtol=0)
-
-
-def test_a_convolution_with_a_second_reader_is_not_folded():
-    class Shortcut(nn.Sequential):
-        def forward(self, images):
-            return self[1](raw := self[0](images)) + raw
-
-    images = torch.rand(1, 3, 8, 8)
-    for kind, folded in ((nn.Sequential, True), (Shortcut, False)):
-        network = unsettle(kind(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)))
-        expected = network(images)
-        fold_batch_norm(network, lambda network=network: network(images))
-        torch.testing.assert_close(network(images), expected)
-        assert isinstance(network[1], nn.Identity) == folded
+    assert_same_on_the_engine(detector)
 
 
 def test_boxes_come_back_in_the_originals_coordinates_after_a_resize():

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
 from tachisto import InputError, score_detections
 from tachisto.paradigms.detection.formats.annotations import turned_corners
+from tachisto.paradigms.detection.formats.names import coco_classes
 from tachisto.paradigms.detection.formats.readers import read_annotations
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -167,3 +169,8 @@ def test_poses_are_not_taken_for_outlines(street, points, said):
     (street.parent / "data.yaml").write_text(said)
     with pytest.raises(InputError, match="key points"):
         boxes(street, street)
+
+
+def test_cocos_classes_are_those_that_torchvision_lists():
+    names = FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+    assert coco_classes() == {n: name for n, name in enumerate(names) if n and name != "N/A"}

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tachisto.errors import InputError, is_disk_full
 from tachisto.fingerprints import fingerprint
 
-KINDS = ("images", "features", "detections")
+KINDS = ("images", "features", "detections", "networks")
 _DEFAULT_GIGABYTES = 20
 # To be raised when the same key would give other content, or another layout.
 _VERSION = 2
@@ -59,13 +59,17 @@ def claimed_entry(kind: str, *key: object) -> Iterator[Path]:
 
 
 def write_sealed(path: Path, content: bytes) -> None:
-    path.write_bytes(fingerprint(content).encode() + content)
+    with path.open("wb") as file:
+        file.writelines([fingerprint(content).encode(), content])
 
 
 def read_sealed(path: Path) -> bytes | None:
     """None for a file that is absent, cut short or changed."""
-    stored = path.read_bytes() if path.is_file() else b""
-    return stored[_SEAL:] if stored[:_SEAL] == fingerprint(stored[_SEAL:]).encode() else None
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        seal, content = file.read(_SEAL), file.read()
+    return content if seal == fingerprint(content).encode() else None
 
 
 @dataclass(frozen=True)

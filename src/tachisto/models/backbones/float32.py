@@ -24,8 +24,17 @@ def _is_slow_in_bf16(layer: nn.Conv2d) -> bool:
     return layer.groups == layer.in_channels and strided_or_wide
 
 
+def _is_plain(layer: nn.Conv2d) -> bool:
+    """Pruning and weight normalisation work out the weight before each pass."""
+    return isinstance(layer.weight, nn.Parameter)
+
+
 def keep_slow_layers_in_float32(network: nn.Module) -> None:
     """Their names and weights stay as they are."""
-    for module in network.modules():
-        if type(module) is nn.Conv2d and _is_slow_in_bf16(module):
-            module.__class__ = Float32Conv2d
+    for name, old in list(network.named_modules()):
+        if name and type(old) is nn.Conv2d and _is_slow_in_bf16(old) and _is_plain(old):
+            names = "kernel_size", "stride", "padding", "dilation", "groups", "padding_mode"
+            shape = {own: getattr(old, own) for own in names}
+            new = Float32Conv2d(old.in_channels, old.out_channels, **shape, device="meta")
+            new.weight, new.bias = old.weight, old.bias
+            network.set_submodule(name, new.train(old.training))

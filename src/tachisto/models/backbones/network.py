@@ -11,11 +11,9 @@ from torch import Tensor, nn
 from tachisto.errors import InputError
 from tachisto.models.backbones import surgery
 from tachisto.models.backbones.float32 import keep_slow_layers_in_float32
-from tachisto.models.backbones.grey_stem import mark_as_grey, use_grey_stem
 from tachisto.models.backbones.layer_names import LayerNames
 from tachisto.models.backbones.pooling import use_portable_pools
 from tachisto.models.backbones.trace import Call, outermost, parameters_behind, trace
-from tachisto.models.backbones.winograd import use_winograd
 from tachisto.models.encoder import Encoder, Head, describe, tensor_fingerprint
 from tachisto.models.weights import (
     clear_unloaded,
@@ -91,7 +89,6 @@ class Network(Encoder):
         calls = self._dry_run()
         names = LayerNames(body, calls, textbook)
         self.layer_names = names.choices()
-        use_grey_stem(body, calls)
         self._read = {str(layer): names.find(layer, "layers") for layer in layers or ()}
         surplus: set[str] = set()
         if weights not in ("default", "random"):
@@ -132,8 +129,6 @@ class Network(Encoder):
                     f"model.freeze={freeze} reaches past the cut. Name an earlier layer, or all."
                 )
             self._freeze_through(last, calls)
-        if self.channels_last:
-            use_winograd(body)
         keep_slow_layers_in_float32(body)
         use_portable_pools(body)
         # A frozen network is there to be read, and must then answer each image on its own.
@@ -238,10 +233,7 @@ class Network(Encoder):
         images = self.conform(images)
         images = images.flip(1) if self.bgr else images
         normalised = torch.addcmul(self.offset, images, self.gain)
-        normalised = normalised.contiguous(memory_format=self._layout)
-        if self.channels_last and images.shape[1] < self.channels:
-            mark_as_grey(normalised, images, self.gain, self.offset)
-        return normalised
+        return normalised.contiguous(memory_format=self._layout)
 
     def frozen_part(self, images: Tensor) -> Tensor:
         if not self.has_frozen_part:

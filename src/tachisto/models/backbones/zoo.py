@@ -15,7 +15,6 @@ from tachisto.errors import InputError, unknown
 from tachisto.framing import Framing
 from tachisto.models.backbones.network import Means, Network, Spreads, Surgery, Weights
 from tachisto.models.backbones.trace import Call
-from tachisto.models.weights import building_for
 from tachisto.settings import Size, Text, checked
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -62,7 +61,7 @@ class Torchvision(Network):
         if name in ("googlenet", "inception_v3"):
             # What their builders set only with hub weights; a file or checkpoint needs it too.
             options = {"transform_input": True, "init_weights": False, **options}
-        with downloading(name), building_for(weights):
+        with downloading(name):
             body = models.get_model(
                 name, weights=published if weights == "default" else None, **options
             )
@@ -107,9 +106,7 @@ class Timm(Network):
             raise InputError(
                 f"timm has no weights for {name}. Give model.weights=random or a file."
             )
-        # With these options, timm leaves a layer of its pretrained network random.
-        reshaped = {"num_classes", "in_chans"} & set(options or ())
-        with downloading(name), building_for("random" if reshaped else weights):
+        with downloading(name):
             body: Any = timm.create_model(name, pretrained=weights == "default", **(options or {}))
         published = body.pretrained_cfg
         several = isinstance(heads := published["classifier"], tuple | list) and len(heads) > 1

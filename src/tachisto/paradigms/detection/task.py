@@ -8,7 +8,7 @@ import numpy as np
 
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
-from tachisto.models.detectors import Detector, Predictions
+from tachisto.models.detectors import Detector, PhotoDetector, Predictions
 from tachisto.paradigms.detection.analysis.scoring import require_same_scale
 from tachisto.paradigms.detection.boxed import BoxBatch, Raw
 from tachisto.paradigms.detection.cache import DetectionCache
@@ -17,8 +17,11 @@ from tachisto.paradigms.detection.outcome import summarise
 from tachisto.paradigms.detection.photos import AnnotatedPhotos
 from tachisto.records.outcome import Outcome
 from tachisto.settings import Share, checked
-from tachisto.tasks.activations import arithmetic_of
+from tachisto.tasks.activations import arithmetic_of, repays_converting, store_for
 from tachisto.tasks.base import Task
+
+# About half of what a detector sees, since one takes twice as long to convert as a backbone.
+_PIXELS_AN_IMAGE = 400_000
 
 
 def detect(detector: Detector, batch: BoxBatch, rows: Sequence[int], device: Any) -> dict[int, Raw]:
@@ -64,7 +67,13 @@ class Detection(Task):
         if recipe := getattr(self.model, "recipe", ""):
             code = source_fingerprint(source_files([type(self.model).__module__]))
             key = self.model.weights_fingerprint, recipe, code, arithmetic_of(self.trainer)
-            self._cache = DetectionCache(fingerprint(*key), self.data.test.digests)
+            pixels = len(self.data.test) * _PIXELS_AN_IMAGE
+            self.model.engine = None
+            if converts := isinstance(self.model, PhotoDetector) and repays_converting(
+                self.model, pixels, self.trainer
+            ):
+                self.model.use_engine(store_for(*key))
+            self._cache = DetectionCache(fingerprint(*key, converts), self.data.test.digests)
         self._raw = dict(self._cache.known) if self._cache else {}
 
     def on_predict_start(self) -> None:

@@ -1,5 +1,7 @@
 """The base of tasks that read a fixed model's layers as arrays are shown to it."""
 
+from functools import partial
+
 import numpy as np
 
 from tachisto.errors import InputError
@@ -9,7 +11,7 @@ from tachisto.paradigms.number.analysis.tuning import Responses
 from tachisto.paradigms.number.data import ArrayBatch
 from tachisto.records.files import Row
 from tachisto.stimuli.number import Arrays, measure_cues
-from tachisto.tasks.activations import layer_responses
+from tachisto.tasks.activations import Activations, layer_responses, whole_fingerprint
 from tachisto.tasks.base import Task
 
 
@@ -34,16 +36,24 @@ class ProbeTask(Task):
     def end_part(self, part: str) -> None:
         raise NotImplementedError
 
+    def on_test_epoch_start(self) -> None:
+        images = sum(len(arrays) for _, arrays in self.data.parts())
+        key = partial(whole_fingerprint, self.model)
+        self._activations = Activations(self.model, self.model.responses, images, key, self.trainer)
+
+    def on_predict_epoch_start(self) -> None:
+        self.on_test_epoch_start()
+
     def test_step(self, batch: ArrayBatch, batch_idx: int) -> None:
         rows = batch.start + np.arange(len(batch.images))
-        for layer, responses in layer_responses(self.model, batch.images).items():
+        for layer, responses in layer_responses(self._activations, batch.images).items():
             self.observe(batch.part, layer, rows, responses)
         if batch.ends_part:
             self.end_part(batch.part)
 
     def predict_step(self, batch: ArrayBatch, batch_idx: int) -> dict[str, Responses]:
         """By layer, (arrays, units)."""
-        return layer_responses(self.model, batch.images)
+        return layer_responses(self._activations, batch.images)
 
     def by_layer(self, values: dict[str, dict[str, float]]) -> dict[str, float]:
         """The last layer under the plain names; with several, each under its own name too."""

@@ -124,8 +124,8 @@ class Retrieval(Task):
         return outcome
 
     def _features(self, descriptor: str, split: str) -> tuple[StoredFeatures, StoredFeatures]:
-        part = FrozenPart(self.encoders[descriptor], self.trainer, whole=True)
         queries, gallery = self.data.splits[split], self.data.splits["gallery"]
+        part = FrozenPart(self.encoders[descriptor], self.trainer, len(gallery.images), whole=True)
         return StoredFeatures(part, queries, gallery), StoredFeatures(part, gallery)
 
     def _choose(self) -> Method:

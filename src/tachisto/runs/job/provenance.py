@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _LIBRARIES = (
     *("tachisto", "torch", "torchvision", "lightning", "timm", "numpy", "pillow", "scipy"),
     *("opencv-python-headless", "hotcoco", "nltk", "sacrebleu", "transformers", "torchmetrics"),
+    "onnxruntime",
 )
 _unsaved: dict[Any, str] = {}
 

@@ -28,6 +28,7 @@ from tachisto.runs.job.trainer import hardware, is_a_rank, make_trainer, quiet_l
 from tachisto.runs.job.training import fit_and_test, is_a_trial_run, learns_by_gradient
 from tachisto.runs.job.weights import save_weights
 from tachisto.tasks.base import Task
+from tachisto.tasks.precision import precision_of_tests
 
 # Takes what was read, and the notes on it.
 Tell = Callable[[list[str], list[str]], None]
@@ -51,11 +52,10 @@ def _build(job: Job) -> tuple[Parts, dict[str, Any], Any]:
     make_loggers(job.config, job.study_folder)
     trainer = make_trainer(job.config, [], enable_checkpointing=True)
     parts = assemble(job)
-    return (
-        parts,
-        provenance(job, parts, hardware(job.config["trainer"])[0], trainer.precision),
-        trainer,
-    )
+    tested = precision_of_tests(trainer)
+    trained = trainer.precision if learns_by_gradient(parts.task) else tested
+    made_with = provenance(job, parts, hardware(job.config["trainer"])[0], trained)
+    return parts, made_with | {"test_precision": tested}, trainer
 
 
 @quiet_libraries()

@@ -26,6 +26,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from tachisto.errors import InputError, unknown
+from tachisto.tasks.precision import MixedTraining
 
 _KEYS = inspect.signature(Trainer).parameters
 # Lightning's advice on choices that are made here on purpose.
@@ -127,6 +128,11 @@ def make_trainer(
         elif "LOCAL_RANK" not in os.environ:
             plugins.append(SLURMEnvironment(auto_requeue=False))
     if any(str(type(plugin).__mro__).count("precision.Precision") for plugin in plugins):
+        precision = None  # type: ignore[assignment]
+    # Strategies that shard a network bring plugins of their own.
+    sharded = re.search("fsdp|deepspeed|parallel", str(settings.get("strategy")).lower())
+    if precision == "bf16-mixed" and settings.get("precision", "auto") == "auto" and not sharded:
+        plugins.append(MixedTraining("bf16-mixed", device))
         precision = None  # type: ignore[assignment]
     defaults: dict[str, Any] = {
         # CPU kernels repeat exactly as they are.

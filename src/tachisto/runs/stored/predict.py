@@ -15,12 +15,13 @@ from tachisto.data.files.images import ImageFormat, decode, pixel_range_of, unre
 from tachisto.data.files.listing import is_image, visible_files
 from tachisto.errors import InputError
 from tachisto.models.checkpoints import read_checkpoint, read_state
-from tachisto.models.classifier import Classifier, to_unit_range
+from tachisto.models.classifier import Classifier, read_out
 from tachisto.records.run import CHECKPOINT
 from tachisto.runs.job.build import build
 from tachisto.runs.stored.find import only_run, runs_in
 from tachisto.runs.stored.trust import require_trusted
 from tachisto.settings import AnyPath, threads
+from tachisto.tasks.activations import Activations, whole_fingerprint
 
 _BATCH = 16
 
@@ -48,6 +49,8 @@ class SavedClassifier:
         device = next(iter(self.module.readout.state_dict().values())).device
         target = self.image_format
         target = replace(target, pixel_range=target.pixel_range or pixel_range_of(files))
+        encoder = self.module.encoder
+        activations = Activations(encoder, encoder, len(files), partial(whole_fingerprint, encoder))
         predictions, faults = list[Prediction](), []
         with ThreadPoolExecutor(threads()) as pool, torch.inference_mode():
             for start in range(0, len(files), _BATCH):
@@ -56,7 +59,8 @@ class SavedClassifier:
                 faults += [item for item in decoded if isinstance(item, str)]
                 if faults:
                     continue
-                scores = self.module(to_unit_range(torch.from_numpy(np.stack(decoded)).to(device)))
+                (features,) = activations(torch.from_numpy(np.stack(decoded)).to(device)).values()
+                scores = read_out(self.module.readout, features)
                 shares = [None] * len(batch)
                 if self.temperature:
                     shares = confidence(scores.cpu().numpy(), self.temperature).round(6).tolist()

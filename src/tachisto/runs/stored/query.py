@@ -93,8 +93,8 @@ class Retriever:
         settings = {"precision": self.run.config["trainer"]["precision"]}
         with quiet_libraries():
             trainer = make_trainer({"trainer": settings, "callbacks": {}}, [])
-        part = FrozenPart(task.encoders[method["descriptor"]], trainer, whole=True)
-        test = self.data.splits["test"]
+        test, encoder = self.data.splits["test"], task.encoders[method["descriptor"]]
+        part = FrozenPart(encoder, trainer, len(test.images), whole=True)
         return part, StoredFeatures(part, Split(test.images, self.rows, self.rows, [], test.source))
 
 

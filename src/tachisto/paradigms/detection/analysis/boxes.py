@@ -70,9 +70,21 @@ def overlaps(found: Boxes, truth: TrueBoxes, least: float, same_class: bool = Fa
     """
     classes = max(found.label.max(initial=0), truth.label.max(initial=0)) + 1
     own, theirs = (b.image * classes + b.label * same_class for b in (found, truth))
-    order = np.argsort(theirs, kind="stable")
-    first = np.searchsorted(theirs[order], own)
-    counts = np.searchsorted(theirs[order], own, side="right") - first
+    # Along one line, on which each image and class has a stretch of its own, only true boxes that
+    # start within their widest one's width of a detection can reach it.
+    groups = np.unique(np.concatenate([own, theirs]), return_inverse=True)[1]
+    own, theirs = groups[: len(own)], groups[len(own) :]
+    widest = np.zeros(len(groups))
+    np.maximum.at(widest, theirs, truth.xywh[:, 2])
+    (x, _, width, _), starts = found.xywh.T, truth.xywh[:, 0]
+    low, high = starts.min(initial=0) - 1, starts.max(initial=0) + 1
+    line = theirs * (stretch := high - low + 1) + starts
+    order = np.argsort(line, kind="stable")
+    first, last = (
+        np.searchsorted(line[order], own * stretch + edge.clip(low, high))
+        for edge in (x - widest[own] - 1, x + width + 1)
+    )
+    counts = last - first
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
     parts = []
     for rows in np.split(np.arange(len(found)), cuts):
@@ -80,7 +92,10 @@ def overlaps(found: Boxes, truth: TrueBoxes, least: float, same_class: bool = Fa
         left = np.repeat(rows, n)
         right = order[np.arange(n.sum()) + np.repeat(first[rows] - np.cumsum(n) + n, n)]
         iou = paired_iou(found.xywh[left], truth.xywh[right], truth.crowd[right])
-        parts.append([column[iou >= least] for column in (left, right, iou)])
+        near = np.flatnonzero(iou >= least)
+        # In the true boxes' own order, by which ties are settled.
+        near = near[np.lexsort((right[near], left[near]))]
+        parts.append([column[near] for column in (left, right, iou)])
     return Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
