@@ -26,9 +26,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "replay": people.replay,
     "start": plumbing.start,
     "report": plumbing.report,
-    "steps": floors.steps,
     "passes": floors.passes,
-    "probe_overhead": floors.probe_overhead,
     "recipe": lambda: dots_against_the_tutorial().rows("dots against the tutorial", "usual"),
     "gpu": gpu.sweeps,
 }

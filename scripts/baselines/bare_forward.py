@@ -1,6 +1,6 @@
-"""Start-up and tachisto's own forward passes to AlexNet's pool5, and nothing else.
+"""Start-up and the engine's passes through AlexNet's convolutions, and nothing else.
 
-Usage: bare_forward.py WEIGHTS IMAGES.
+Usage: bare_forward.py WEIGHTS IMAGES SIDE.
 """
 
 import sys
@@ -12,9 +12,12 @@ load_libraries()
 import torch  # noqa: E402
 
 from tachisto.models import Torchvision  # noqa: E402
+from tachisto.models.engine import Engine  # noqa: E402
 
-network = Torchvision("alexnet", sys.argv[1], layers=["pool5"]).eval()
-images = torch.rand(32, 1, 224, 224)
-with torch.inference_mode():
-    for _ in range(int(sys.argv[2]) // len(images)):
-        network.responses(images)
+count, side = map(int, sys.argv[2:])
+network = Torchvision("alexnet", sys.argv[1], side, layers=["pool5"])
+engine = Engine(network, network.responses, lambda convert: convert())
+images = torch.rand(32, 1, side, side)
+for _ in range(count // len(images)):
+    engine(images)
+assert not engine.failed

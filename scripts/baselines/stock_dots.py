@@ -5,6 +5,7 @@ patterns as JSON.
 """
 
 import json
+import os
 import sys
 
 import torch
@@ -14,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 name, (images, batch, epochs, seeds) = sys.argv[1], map(int, sys.argv[2:])
 device, tutorial = "cuda" if torch.cuda.is_available() else "cpu", name == "tutorial_net"
+mixed = os.environ["TRAINING_PRECISION"] == "bf16-mixed"
 
 
 class Patterns(Dataset):
@@ -70,7 +72,9 @@ def accuracy_of(seed: int) -> float:
     for _ in range(epochs):
         for pixels, labels in train:
             optimizer.zero_grad()
-            loss(network(scaled(pixels)), labels.to(device)).backward()
+            with torch.autocast(device, torch.bfloat16, enabled=mixed):
+                error = loss(network(scaled(pixels)), labels.to(device))
+            error.backward()
             optimizer.step()
             if schedule:
                 schedule.step()

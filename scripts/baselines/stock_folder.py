@@ -5,6 +5,7 @@ class. Prints each seed's accuracy as JSON.
 """
 
 import json
+import os
 import sys
 
 import lightning
@@ -98,8 +99,11 @@ def main(name: str, root: str, trained: int, tested: int, epochs: int, seeds: in
             train += members[tested : tested + trained]
         batch = 32 if name == "face_net" else 16
         options = {"batch_size": batch, "num_workers": 2, "persistent_workers": True}
-        task, trainer = Recipe(name, len(folder.classes)), lightning.Trainer(max_epochs=epochs)
+        task = Recipe(name, len(folder.classes))
+        precision = "32-true" if name.endswith("frozen") else os.environ["TRAINING_PRECISION"]
+        trainer = lightning.Trainer(max_epochs=epochs, precision=precision)
         trainer.fit(task, DataLoader(Subset(folder, train), shuffle=True, **options))
+        trainer = lightning.Trainer()
         (scores,) = trainer.test(task, DataLoader(Subset(folder, test), **options), verbose=False)
         accuracies.append(scores["accuracy"])
     print("\n" + json.dumps(accuracies))

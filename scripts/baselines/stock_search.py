@@ -4,6 +4,7 @@ Usage: stock_search.py DISPLAYS EPOCHS. It is handed tachisto's own displays and
 faster than a user's would be. Prints AP50 on 500 new displays.
 """
 
+import os
 import sys
 
 import torch
@@ -36,7 +37,10 @@ def main(count: int, epochs: int) -> None:
         corners = boxes[labels >= 0].float()
         xywh = torch.cat([corners[:, :2], corners[:, 2:] - corners[:, :2] + 1], dim=1)
         optimizer.zero_grad()
-        network.loss(images[..., None] * 255, labels[labels >= 0], xywh).backward()
+        mixed = os.environ["TRAINING_PRECISION"] == "bf16-mixed"
+        with torch.autocast(device, torch.bfloat16, enabled=mixed):
+            loss = network.loss(images[..., None] * 255, labels[labels >= 0], xywh)
+        loss.backward()
         optimizer.step()
         schedule.step()
     metric = MeanAveragePrecision()

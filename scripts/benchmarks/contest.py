@@ -1,6 +1,7 @@
 """A study beside a stock script: as a command and from Python, with a cold cache and a warm one."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,9 +27,15 @@ class Contest:
     target: float = 2
     # Whether the study keeps anything in the cache.
     caches: bool = True
+    # A script that does only what no study could leave out, and how many times its time is allowed.
+    floor: tuple[list[Any], float] | None = None
 
     def stock_side(self) -> tuple[Took, Took, Any]:
         """As a command, past its imports, and its answer."""
+        from tachisto.runs.job.trainer import hardware
+
+        # Its training steps get the precision that tachisto's have on this machine.
+        os.environ["TRAINING_PRECISION"] = hardware({})[1]
         script, *arguments = self.stock
         took, lines = timed(SCRATCH / "stock", _PAST_IMPORTS, BASELINES / script, *arguments)
         answer = json.loads(lines[-2])
@@ -62,6 +69,11 @@ class Contest:
             precision = runs[0].result["provenance"]["precision"]
             baseline = python if in_python else command
             yield Row(title, took, baseline, self.target, agrees, f"{detail}; {precision}")
+            if self.floor and size == "usual":
+                (script, *arguments), allowed = self.floor
+                bare, lines = timed(SCRATCH / "stock", BASELINES / script, *arguments)
+                bare.seconds += float(lines[-1]) if lines else 0
+                yield Row(f"  against {script}", took, bare, round(1 / allowed, 2))
         empty_cache()
 
 

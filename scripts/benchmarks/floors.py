@@ -1,78 +1,47 @@
-"""How much of a network's time is spent inside torch's convolutions and matrix products."""
+"""The bare passes of each inference engine, beside stock torch's."""
 
-from collections.abc import Callable, Iterator
+import importlib.util
+import os
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from benchmarks.contest import BASELINES
-from benchmarks.inputs import ALEXNET
-from benchmarks.studies import probe
-from benchmarks.timing import SCRATCH, Row, Took, best_of, real_data, timed
-
-_PRODUCTS = ("convolution", "::mm", "::bmm", "::addmm", "attention")
+from benchmarks.timing import Row, best_of
 
 
-def _against_its_products(name: str, call: Callable[[], Any]) -> Row:
-    """The least of each, and apart: the profiler's records make the heap grow, which is slow."""
-    import torch
+def _on_openvino(network: Any, images: Any) -> Any:
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
 
-    def in_products() -> float:
-        with torch.profiler.profile() as profile:
-            call()
-        own = [e for e in profile.key_averages() if e.key.startswith("aten")]
-        return sum(e.self_cpu_time_total for e in own if any(w in e.key for w in _PRODUCTS)) / 1e6
+    converted = openvino.convert_model(network, example_input=images[:1], input=images[:1].shape)
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "THROUGHPUT"}
+    queue = openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", settings))
 
-    (whole,) = best_of(call, rounds=8)
-    inside = min(in_products() for _ in range(5))
-    return Row(f"{name}, against its products", whole, Took(inside), 0)
+    def run() -> None:
+        for image in images.split(1):
+            queue.start_async(image.numpy())
+        queue.wait_all()
 
-
-def steps() -> Iterator[Row]:
-    import torch
-
-    from tachisto import models
-    from tachisto.models.classifier import to_unit_range
-    from tachisto.runs.job.trainer import hardware
-
-    def step(network: Any, adam: Any, images: torch.Tensor) -> None:
-        adam.zero_grad()
-        with torch.autocast("cpu", enabled=hardware({"accelerator": "cpu"})[1] != "32-true"):
-            scores = network(to_unit_range(images))
-        scores.logsumexp(dim=1).mean().backward()
-        adam.step()
-
-    for name, make, batch in (
-        ("dot_net", models.DotNet, 128),
-        ("tutorial_net", models.TutorialNet, 16),
-        ("face_net", models.FaceNet, 32),
-        ("scene_net", models.SceneNet, 16),
-        ("alexnet", partial(models.Torchvision, "alexnet", "random", 227, cut="fc6"), 16),
-        ("mobilenet", partial(models.Timm, "mobilenetv3_large_100", "random"), 32),
-    ):
-        network = models.Classifier(encoder := make(), 8)
-        adam = torch.optim.Adam(network.parameters(), 1e-6, fused=True)
-        images = torch.randint(256, (batch, *encoder.size, encoder.channels), dtype=torch.uint8)
-        yield _against_its_products(f"a step of {name}", partial(step, network, adam, images))
-
-
-def probe_overhead() -> Iterator[Row]:
-    """The whole study may take 1.3 times what start-up and its forward passes do."""
-    took, (run,) = probe("usual").own_side(in_python=False)
-    images = len(run.table("stimuli"))
-    bare, _ = timed(SCRATCH / "stock", BASELINES / "bare_forward.py", real_data() / ALEXNET, images)
-    yield Row(f"probe, against {images:,} bare passes", took, bare, round(1 / 1.3, 2))
+    return run
 
 
 def passes() -> Iterator[Row]:
+    import timm
     import torch
+    import torchvision
 
-    from tachisto.models import HuggingFaceDetector, Torchvision
+    from tachisto.models.engine import Engine
 
-    alexnet = Torchvision("alexnet", real_data() / ALEXNET, layers=["pool5"], freeze="all")
-    photograph = torch.randint(256, (1, 480, 640, 3), dtype=torch.uint8)
-    calls = {
-        "32 arrays through AlexNet": partial(alexnet.responses, torch.rand(32, 1, 224, 224)),
-        "a photograph through DETR": partial(HuggingFaceDetector(), photograph),
-    }
-    for name, call in calls.items():
-        yield _against_its_products(name, torch.inference_mode()(call))
+    images = torch.rand(16, 3, 224, 224)
+    for name in ("resnet50", "vit_small_patch16_224", "mobilenetv3_large_100", "alexnet"):
+        make = partial(timm.create_model, name, num_classes=0)
+        network = torchvision.models.alexnet().features if name == "alexnet" else make()
+        network.eval().requires_grad_(False)
+        engine = Engine(network, lambda x, own=network: {"": own(x)}, lambda convert: convert())
+        error = (engine(images)[""] - (wanted := network(images))).abs().max() / wanted.abs().max()
+        ours, stock = best_of(partial(engine, images), partial(network, images), rounds=3)
+        agrees = bool(error < 1e-4) and not engine.failed
+        yield Row(f"16 images through {name}", ours, stock, 2, agrees, f"error {error:.0e}")
+        if importlib.util.find_spec("openvino"):
+            (other,) = best_of(_on_openvino(network, images), rounds=3)
+            yield Row("  OpenVINO in place of tachisto", other, stock, 0)

@@ -31,6 +31,14 @@ def tenfold(source: Path) -> Path:
     return folder
 
 
+def tenth(source: Path) -> Path:
+    folder = SCRATCH / f"tenth_{source.name}"
+    for file in sorted(source.glob("*/*.jpg"))[::10]:
+        (folder / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / file.parent.name / file.name)
+    return folder
+
+
 def more_people(count: int) -> Path:
     """Hu and Nosofsky's trials, of fewer people or with each repeated under new names."""
     trials = pandas.read_csv(real_data() / "human/hu_nosofsky_2024_trials.csv.gz")

@@ -1,11 +1,12 @@
 """Each study's contest at three sizes. Large has ten times the usual data, and one seed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from benchmarks.contest import Contest, same_accuracy, same_metrics
-from benchmarks.inputs import ALEXNET, coco_of_size, lab_files, more_people, tenfold
+from benchmarks.inputs import ALEXNET, coco_of_size, lab_files, more_people, tenfold, tenth
 from benchmarks.timing import real_data
 from tachisto.records.run import Run
 
@@ -27,8 +28,14 @@ def _dots(experiment: str, network: str, images: int, epochs: int, seeds: int) -
     return Contest(arguments, stock, same_accuracy, caches=False)
 
 
+def _with_bare_steps(contest: Contest, name: str, batch: int, trained: int, tested: int) -> Contest:
+    """The numbers of images are those of the usual size, over all epochs and seeds."""
+    return replace(contest, floor=(["bare_steps.py", name, batch, trained // batch, tested], 1.15))
+
+
 def dots(size: str) -> Contest:
-    return _dots("dots", "dot_net", _at(size, 30_000, 300_000, 3_000_000), 1, 1)
+    contest = _dots("dots", "dot_net", _at(size, 30_000, 300_000, 3_000_000), 1, 1)
+    return _with_bare_steps(contest, "dot_net", 128, 300_000, 1600)
 
 
 def dots_against_the_tutorial(seeds: int = 1) -> Contest:
@@ -83,12 +90,37 @@ def _folder(size: str, recipe: list[str], network: str, *counts: int, target: fl
 def scenes_frozen(size: str) -> Contest:
     counts = _at(size, (10, 10, 5, 2), (100, 50, 5, 5), (1000, 50, 5, 1))
     recipe, target = ["+experiment=scenes", "model.freeze=all"], 10 if size == "usual" else 2
-    return _folder(size, recipe, "alexnet_frozen", *counts, target=target)
+    contest = _folder(size, recipe, "alexnet_frozen", *counts, target=target)
+    return replace(contest, floor=(["bare_forward.py", real_data() / ALEXNET, 1200, 227], 1.3))
+
+
+def _frozen(size: str, name: str, *options: str) -> Contest:
+    root = real_data() / "scenes_lazebnik"
+    root = _at(size, tenth(root), root, None) or tenfold(root)
+    arguments = [
+        *("+experiment=classify", f"data.root={root}", "model=timm", f"model.name={name}"),
+        *("model.freeze=all", "model.head=ridge", "data.val_per_class=0", "seed=0", *options),
+        *["data.near_copies=false"] * (size == "large"),
+    ]
+    return Contest(arguments, ["stock_frozen.py", name, root], same_accuracy)
+
+
+def resnet50(size: str) -> Contest:
+    return _frozen(size, "resnet50.a1_in1k")
+
+
+def vit(size: str) -> Contest:
+    return _frozen(size, "vit_small_patch14_dinov2.lvd142m", "model.options={img_size:224}")
+
+
+def mobilenet(size: str) -> Contest:
+    return _frozen(size, "mobilenetv3_large_100.ra_in1k")
 
 
 def scenes_tuned(size: str, seeds: int = 1) -> Contest:
     counts = _at(size, (10, 10, 5, 1), (100, 50, 5, seeds), (1000, 50, 1, 1))
-    return _folder(size, ["+experiment=scenes"], "alexnet_tuned", *counts)
+    contest = _folder(size, ["+experiment=scenes"], "alexnet_tuned", *counts)
+    return _with_bare_steps(contest, "alexnet", 16, 4000, 400)
 
 
 def scenes_scratch(size: str) -> Contest:
@@ -98,7 +130,8 @@ def scenes_scratch(size: str) -> Contest:
 
 def classify(size: str) -> Contest:
     counts = _at(size, (8, 8, 5, 1), (105, 30, 5, 1), (1050, 30, 1, 1))
-    return _folder(size, ["+experiment=classify"], "mobilenet", *counts)
+    contest = _folder(size, ["+experiment=classify"], "mobilenet", *counts)
+    return _with_bare_steps(contest, "mobilenet", 16, 4200, 240)
 
 
 def faces(size: str) -> Contest:
@@ -123,9 +156,13 @@ def probe(size: str) -> Contest:
         f"data.layouts={4 * repeats}",
     ]
     arguments += [f"data.{split}_per_class={repeats}" for split in ("train", "test")]
-    return Contest(
-        arguments, ["stock_probe.py", weights, repeats], same_metrics(rtol=0.005), caches=False
-    )
+    from tachisto.paradigms.number import NumberArrays
+
+    data = NumberArrays(train_per_class=repeats, test_per_class=repeats, layouts=4 * repeats)
+    data.setup()
+    arrays = sum(len(own) for _, own in data.parts())
+    stock, floor = ["stock_probe.py", weights, repeats], ["bare_forward.py", weights, arrays, 224]
+    return Contest(arguments, stock, same_metrics(rtol=0.005), caches=False, floor=(floor, 1.15))
 
 
 def detr(size: str) -> Contest:
@@ -175,6 +212,7 @@ def dots_replay(size: str) -> Contest:
 STUDIES = {
     make.__name__: make
     for make in (
+        *(resnet50, vit, mobilenet),
         *(dots, seeds, tutorial, dots_search, scenes_frozen, scenes_tuned, scenes_scratch),
         *(classify, faces, faces_lighting, probe, detr, predictions, retrieval, dots_replay),
     )
