@@ -12,6 +12,7 @@ folds: null # such as 5: each fifth of the images is the test set in turn
 stratify: true
 group: auto # what stays on one side of a split: a column, a subfolder's level, a pattern, or null
 near_copies: true # whether they stay on one side too
+masks: auto # or drop or keep, for flat pictures that are named after others
 size: null # the model's own
 resize: stretch # or crop, or maker for the resizing and cropping of the model's maker
 pixel_range: null # black and white in 16-bit files, such as [0,4095]; null finds them

@@ -14,4 +14,6 @@ def sweeps() -> Iterator[Row]:
         raise Skipped("there is no CUDA device")
     print(torch.cuda.get_device_name())
     yield from replace(dots_against_the_tutorial(seeds=2), target=5).rows("dots", "two seeds")
-    yield from replace(scenes_tuned("usual", seeds=5), target=5, floor=None).rows("scenes", "five seeds")
+    yield from replace(scenes_tuned("usual", seeds=5), target=5, floor=None).rows(
+        "scenes", "five seeds"
+    )

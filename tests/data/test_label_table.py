@@ -49,7 +49,7 @@ def test_files_may_be_named_in_any_way(root, name, form):
 
 
 def test_numbers_are_classes_and_not_files(root):
-    labels = write(root, ",id,grade", lambda n: [23 - n, n, n % 2 + 1.0], "labels.xlsx")
+    labels = write(root, ",code,grade", lambda n: [23 - n, float(n), n % 2 + 1.0], "labels.xlsx")
     found = labels_of(load_folder(root, labels=labels))
     assert found == {f"images/{n:03}.png": str(n % 2 + 1) for n in range(24)}
 
@@ -85,6 +85,8 @@ def test_rows_and_images_that_do_not_pair_are_counted(root):
         ("file,label", lambda n: [f"{n // 3:03}", state(n)], "line 4: .* another label"),
         ("file,label,split", lambda n: [f"{n:03}", state(n), n % 5], "data.split_column=none"),
         ("file,label", lambda n: [f"x{n}", state(n)], "No column .* names the images"),
+        ("id,no,label", lambda n: [23 - n, n, state(n)], "More than one column"),
+        ("file,subject,age", lambda n: [f"{n:03}", n // 2, n % 3], "label_column: subject, age"),
         ("000.png,well", lambda n: [f"{n:03}.png", state(n)], "has no header"),
     ],
 )
@@ -103,6 +105,8 @@ def test_folders_are_no_classes_where_a_table_says_otherwise(root):
     assert load_folder(root, labels="folders").classes == ["images", "more"]
     write(root, "file,dx", lambda n: [f"{n:03}", n // 12])
     assert load_folder(root).classes == ["images", "more"]
+    write(root, "file,width,photographer", lambda n: [f"{n:03}", 16, state(n)])
+    assert "For those in labels.csv" in load_folder(root).notes[0]
 
 
 def test_a_study_says_what_it_read_and_breaks_its_results_down(command, root):

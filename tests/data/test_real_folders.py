@@ -1,5 +1,6 @@
 """Folders as they are downloaded, and pixels as cameras and scanners save them."""
 
+import itertools
 import os
 import shutil
 from functools import partial
@@ -34,6 +35,9 @@ def test_loose_images_beside_a_training_folder_are_no_class(tmp_path, training, 
     [
         (["train_images", "test_images"], "are splits"),
         (["train/a", "train/b", "holdout/a", "holdout/b"], "Rename holdout to test"),
+        (["cat_train", "cat_test", "dog_train", "dog_test"], "are splits"),
+        (["val/a", "val/b", "test/a", "test/b"], "are splits"),
+        (["fold1/a", "fold1/b", "fold2/a", "fold2/b"], "data.labels=folders"),
         (["sorted/a", "sorted/b", "new"], "point data.root at it"),
     ],
 )
@@ -52,7 +56,10 @@ def test_a_train_is_still_a_vehicle(tmp_path):
         ("{}.png", "{}_mask.png"),
         ("{}.png", "{}-Segmentierung.jpg"),
         ("img_{}.png", "gt_{}.png"),
+        ("images/{}.jpg", "ground_truth/{}_left.png"),
+        ("anna/ISIC_{}.jpg", "anna/ISIC_{}_segmentation_mask.png"),
         ("images/{}.png", "lungs/{}.png"),
+        ("{}.jpg", "{}.png"),
     ],
 )
 def test_masks_are_known_by_what_they_are(tmp_path, image, mask):
@@ -64,9 +71,22 @@ def test_masks_are_known_by_what_they_are(tmp_path, image, mask):
                 parents=True, exist_ok=True
             )
             Image.fromarray(pixels).save(file)
-    data = load_folder(tmp_path)
+    if unclear := mask in ("lungs/{}.png", "{}.png"):
+        with pytest.raises(InputError, match=r"data\.masks=drop"):
+            load_folder(tmp_path)
+        kept = load_folder(tmp_path, masks="keep", group=None, near_copies=False)
+        assert count(kept) == 40
+    data = load_folder(tmp_path, masks="drop" if unclear else "auto")
     names = {name[3:] for split in data.splits.values() for name in split.names}
     assert names == set(map(image.format, range(10))) and count(data) == 20
+
+
+def test_a_folder_of_masks_is_no_class(tmp_path):
+    make_folder(tmp_path, ["cat", "dog", "masks"], size=(64, 64))
+    assert len(load_folder(tmp_path).classes) == 3  # as for faces with and without one
+    for n, file in enumerate(tmp_path.glob("masks/*")):
+        Image.new("L", (64, 64), n).save(file)
+    assert load_folder(tmp_path).classes == ["cat", "dog"]
 
 
 def test_other_versions_of_an_image_stay_with_it(tmp_path):
@@ -91,8 +111,9 @@ def pixels_of(data):
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 16])
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
-@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize(
+    ("suffix", "colour"), [*itertools.product([".png", ".tif"], [False, True]), (".ppm", True)]
+)
 def test_deep_images_are_their_eight_bit_selves(tmp_path, folder, bits, suffix, colour):
     deep = deep_copy(folder, tmp_path / "deep", (2**bits - 1) / 255, 0, suffix, colour)
     found, expected = (pixels_of(load_folder(own, grey=not colour)) for own in (deep, folder))
@@ -108,11 +129,11 @@ def test_an_offset_or_a_hot_pixel_costs_no_contrast(tmp_path, folder):
 
 
 def test_one_bright_file_among_dim_ones_is_refused_with_a_remedy(tmp_path, folder):
-    deep = deep_copy(folder, tmp_path / "deep", 4)
+    deep = deep_copy(folder, tmp_path / "deep", 16)
     cv2.imwrite(str(deep / "dark/odd.png"), np.full((20, 24), 60000, np.uint16))
     with pytest.raises(InputError, match=r"odd\.png reaches 60,000.*data\.pixel_range"):
         load_folder(deep)
-    assert pixels_of(load_folder(deep, pixel_range=[0, 1023]))[-1].mean() > 200
+    assert pixels_of(load_folder(deep, pixel_range=[0, 4095]))[-1].mean() > 200
 
 
 def test_a_saved_classifier_keeps_its_scale(command, tmp_path, folder):

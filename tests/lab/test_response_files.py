@@ -50,6 +50,7 @@ def test_files_without_answers_are_left_out_and_counted(export, responses):
 @pytest.mark.parametrize(("old", "new"), [("trial_id", "item"), ("response", "pressed")])
 def test_a_file_with_answers_is_never_left_out(export, responses, old, new):
     text = (responses / "whole.csv").read_text().replace(old, new).replace("Zelda", "Link")
+    text = text.replace(",f", ",box1").replace(",j", ",box2") if new == "pressed" else text
     (responses / "other.csv").write_text(text)
     with pytest.raises(InputError, match=f"other.csv has no column named {old}"):
         read_responses(responses, export)
@@ -71,7 +72,7 @@ def test_jspsychs_files_in_each_version(export, tmp_path, column, left, right, l
     text = {
         "list": json.dumps(rows, indent=1),
         "lines": json.dumps(rows[:9]) + "\n" + json.dumps(rows[9:]),
-        "object": json.dumps({"trials": rows}),
+        "object": json.dumps({"subject": "p1", "data": {"all": rows}}),
         "csv": "\n".join(",".join(map(str, row)) for row in cells),
     }[layout]
     (file := tmp_path / ("a.csv" if layout == "csv" else "a.json")).write_text(text)

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torchvision
 from lightning.fabric.utilities.data import AttributeDict
 from omegaconf import OmegaConf
 from torch import nn
 
 from tachisto import InputError
-from tachisto.models import Custom
+from tachisto.models import Custom, Torchvision
 
 
 def network():
@@ -47,6 +48,7 @@ WRAPPINGS = {
         "optimizer": {"state": {0: {"exp_avg": torch.ones(4, 3, 3, 3)}}},
         **SETTINGS,
     },
+    "a tuple": lambda s: (s, 3),
     "twice the same": lambda s: {"model": s, "copy": s},
 }
 
@@ -66,6 +68,16 @@ def test_of_two_networks_one_must_be_named(tmp_path):
     for part, state in states.items():
         loaded = Custom(network(), file, 8, weights_part=part)
         assert torch.equal(loaded.body[0].weight, state["0.weight"])
+
+
+def test_a_network_whose_parts_were_put_into_a_sequence(tmp_path):
+    resnet = torchvision.models.resnet18()
+    torch.save(
+        under("backbone.", nn.Sequential(*[*resnet.children()][:-1]).state_dict()),
+        tmp_path / "a.pt",
+    )
+    loaded = Torchvision("resnet18", tmp_path / "a.pt", 32).body
+    assert torch.equal(loaded.layer3[1].conv2.weight, resnet.layer3[1].conv2.weight)
 
 
 def test_another_networks_file_is_told_by_its_names(tmp_path):

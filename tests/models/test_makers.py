@@ -39,6 +39,8 @@ FAMILIES = {
     "ConvNext": (STAGES, "ConvNext", SHORTEST),
     "ResNet": (STAGES, "ConvNext", SHORTEST),
     "Swin": ({"embed_dim": 8, "depths": [1], "num_heads": [1], "window_size": 4}, "ViT", SQUARE),
+    "SwiftFormer": ({"embed_dims": [8, 8, 8, 12], "depths": [1] * 4}, "ViT", SQUARE),
+    "Hiera": ({"embed_dim": 8, "depths": [1] * 4, "image_size": [64, 64]}, "ViT", SQUARE),
     "Cvt": ({"embed_dim": [6, 6, 6], "depth": [1, 2, 3]}, "ConvNext", SHORTEST),
     "MobileViT": ({"hidden_sizes": [8, 8, 8], "initializer_range": 0.2}, "MobileViT", CROPPED),
     "MobileNetV2": ({"depth_multiplier": 0.25, "initializer_range": 0.2}, "MobileNetV2", CROPPED),

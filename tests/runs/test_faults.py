@@ -15,8 +15,14 @@ from PIL import Image
 
 from helpers import ROOT, TINY_DOTS, TINY_FOLDER, TINY_SEARCH, same_weights, stop_in_epoch
 from tachisto.data import labelled
-from tachisto.data.cache.entries import cache_entries, cache_root, claimed_entry, make_room
-from tachisto.data.files import images
+from tachisto.data.cache.entries import (
+    cache_entries,
+    cache_root,
+    claimed_entry,
+    make_room,
+    read_sealed,
+)
+from tachisto.data.files import listing
 
 
 def test_a_killed_sweep_ends_with_the_unbroken_table(tmp_path):
@@ -164,7 +170,7 @@ def test_two_sweeps_share_one_cache_and_one_output(command, folder, tmp_path):
     ).read_bytes()
 
 
-@pytest.mark.parametrize("damaged", ["images/*/pixels", "images/*/index", "features/*/values"])
+@pytest.mark.parametrize("damaged", ["images/*/pixels-*", "images/*/index", "features/*/values"])
 def test_a_flipped_bit_in_the_cache_changes_nothing(command, folder, damaged):
     recipe = [
         *TINY_FOLDER,
@@ -180,7 +186,9 @@ def test_a_flipped_bit_in_the_cache_changes_nothing(command, folder, damaged):
     flip_a_bit(file)
     assert same_weights(command(*recipe, output="second").runs[0], first.runs[0])
     command(*recipe, output="third")
-    assert file.read_bytes() == whole
+    # The pixels are in a new file, and the index names it.
+    (file,) = cache_root().glob(damaged)
+    assert read_sealed(file) if "index" in damaged else file.read_bytes() == whole
 
 
 def test_a_folder_that_the_cache_cannot_hold_gives_the_same_result(command, folder, monkeypatch):
@@ -210,7 +218,7 @@ def test_the_longest_unused_entries_give_way_and_clearing_spares_other_files(com
 def test_input_past_a_limit_is_refused(command, folder, monkeypatch):
     recipe = [*TINY_FOLDER, f"data.root={folder}"]
     for module, limit, value, answer in [
-        (images, "MAX_FILES", 15, "over 15 files"),
+        (listing, "MAX_FILES", 15, "over 15 files"),
         (labelled, "MAX_BATCH_VALUES", 48 * 48 * 9, "Lower data.batch_size"),
     ]:
         with monkeypatch.context() as patch:

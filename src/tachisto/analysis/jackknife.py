@@ -11,12 +11,15 @@ from tachisto.analysis.statistics import Estimate, share_interval, t_interval
 
 # What a fit gives for a value that its data do not pin down.
 OPEN = math.nan
+# More groups are dealt into this many parts, or the time would grow with their number squared.
+_MOST_PARTS = 40
 
 
 def jackknife(
     fit: Callable[[NDArray[np.bool_]], dict[str, float]], groups: NDArray[np.integer]
 ) -> dict[str, Estimate]:
     """`fit` of all rows, by metric. A value that is absent without some group gets no interval."""
+    groups = np.unique(groups, return_inverse=True)[1] % _MOST_PARTS
     names = np.unique(groups)
     partial = [fit(groups != name) for name in names] if len(names) > 1 else []
     found = {}

@@ -14,10 +14,10 @@ from tachisto.data.cache.images import load_images
 from tachisto.data.files.copies import distinct_rows, without_twins
 from tachisto.data.files.depth import PixelRange, range_notes
 from tachisto.data.files.images import ImageFormat
-from tachisto.data.files.label_table import Columns, read_label_table, refuse_unused_table
+from tachisto.data.files.label_table import Columns, read_label_table, unused_tables
 from tachisto.data.files.layout import Item, Layout, read_layout, require_same_depth
 from tachisto.data.files.listing import is_image
-from tachisto.data.files.masks import without_masks
+from tachisto.data.files.masks import MaskRule, without_masks
 from tachisto.data.groups import REMEDY, GroupRule, find_groups, on_one_side
 from tachisto.data.labelled import LabelledImages
 from tachisto.data.splits import Amount, AmountOrZero, Folds, TooFewGroups, deal_folds, divide
@@ -72,6 +72,7 @@ class ImageFolder(LabelledImages):
         image_column: Text | None = None,
         split_column: Text | None = None,
         pixel_range: PixelRange | None = None,
+        masks: MaskRule = "auto",
     ) -> None:
         super().__init__(batch_size, seed, augment)
         self.root = Path(root).expanduser()
@@ -80,6 +81,7 @@ class ImageFolder(LabelledImages):
         self.group, self.near_copies, self.folds = group, near_copies, folds
         self.pixel_range: Sequence[int] | None = tuple(pixel_range) if pixel_range else None
         self.source = labels if labels in (None, "folders") else self._table(Path(labels or ""))
+        self.masks = masks
         label = None if label_column is None else str(label_column)
         self.columns = Columns(image_column, label, split_column, group)
         if not isinstance(self.source, Path) and (label or image_column or split_column):
@@ -116,15 +118,14 @@ class ImageFolder(LabelledImages):
     def _read_layout(self) -> Layout:
         if isinstance(self.source, Path):
             layout = read_label_table(self.root, self.source, self.columns)
-            items, notes = layout.items, list[str]()
         else:
-            layout = read_layout(self.root, self.reason_to_pass_over)
+            layout = read_layout(self.root, self.reason_to_pass_over, self.source == "folders")
+            layout = without_masks(layout, self.masks)
             if self.source is None:
-                refuse_unused_table(self.root, layout)
+                layout.notes.extend(unused_tables(self.root, layout))
                 require_same_depth(self.root, layout)
-            items, notes = without_masks(layout.items)
-        items, twin_notes = without_twins(items)
-        return replace(layout, items=items, notes=layout.notes + notes + twin_notes)
+        items, notes = without_twins(layout.items)
+        return replace(layout, items=items, notes=layout.notes + notes)
 
     def prepare_data(self) -> None:
         """Decodes the files into the cache, once for all ranks."""

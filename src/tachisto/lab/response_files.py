@@ -38,15 +38,8 @@ def _read_json(file: Path) -> UserTable:
             part, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
             raise InputError(f"{file}, line {error.lineno}: {error.msg}. Save it again.") from None
-        trials += (
-            part.get("trials", [part])
-            if isinstance(part, dict)
-            else part
-            if isinstance(part, list)
-            else []
-        )
+        trials += _trials_in(part)
         at = _GAP.match(text, at).end()  # type: ignore[union-attr]
-    trials = [trial for trial in trials if isinstance(trial, dict)]
     header = list(dict.fromkeys(name for trial in trials for name in trial))
     rows = [
         tuple("" if (cell := trial.get(name)) is None else str(cell).strip() for name in header)
@@ -57,6 +50,19 @@ def _read_json(file: Path) -> UserTable:
         if found := [places[own] for own in map(plain_name, (name, *others)) if own in places]:
             columns[name] = [row[found[0]] for row in rows]
     return UserTable(file, header, columns, rows, list(range(1, len(rows) + 1)), "entry")
+
+
+def _trials_in(node: Any) -> list[dict[str, Any]]:
+    """At any depth. Each also gets what is said above it, such as the participant."""
+    if isinstance(node, list):
+        return [trial for own in node for trial in _trials_in(own)]
+    if not isinstance(node, dict):
+        return []
+    said = {name: own for name, own in node.items() if not isinstance(own, list | dict)}
+    below = [] if "trial_id" in said else _trials_in([*node.values()])
+    if any("trial_id" in trial for trial in below):
+        return [said | trial for trial in below]
+    return [node]
 
 
 def key_in(cell: str) -> str:

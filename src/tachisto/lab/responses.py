@@ -18,7 +18,7 @@ from tachisto.data.files.text import Faults
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.lab.designs import Trial
-from tachisto.lab.export import Export
+from tachisto.lab.export import MANIFEST, Export
 from tachisto.lab.participants import refuse_strays, response_seconds
 from tachisto.lab.response_files import SUFFIXES, most_keys, read_trials, response_columns
 from tachisto.lab.screening import screen
@@ -131,11 +131,14 @@ def _twice(earlier: str) -> str:
 
 def _has_no_answers(table: UserTable, column: str | None, export: Export, keys: set[str]) -> bool:
     """A file with answers that only lacks a column must be refused, or a person would be lost."""
-    ids = table.columns.get("trial_id", [])
-    if all(map(is_blank, ids)):
+    listed, few = {name for trial in export.lists[0] for name in trial}, len(export.lists[0]) / 4
+    if not (trials := sum(not is_blank(cell) for cell in table.columns.get("trial_id", []))):
         # A few keys may be those of a practice.
-        return most_keys(table, keys, set(export.lists[0][0])) < len(export.lists[0]) / 4
-    return not (response_columns(table, column) or most_keys(table, keys, set(export.lists[0][0])))
+        return most_keys(table, keys, listed) < few
+    if response_columns(table, column) or most_keys(table, keys, listed):
+        return False
+    # A copy of a list, or someone who left at the first trial.
+    return table.path.name == MANIFEST or listed.issuperset(table.header) or trials < 3
 
 
 def _read_file(

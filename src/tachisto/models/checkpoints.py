@@ -9,7 +9,7 @@ from zipfile import is_zipfile
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tachisto.errors import InputError
 
@@ -17,6 +17,8 @@ FROZEN = "frozen.ckpt"
 # What torch.compile and DataParallel put into names, at whatever depth they wrap.
 _COMPILED = re.compile(r"(?<![^.])_orig_mod\.")
 _PARALLEL = re.compile(r"(?<![^.])module\.")
+# The name of the weights that have no prefix.
+_TOP = "top."
 
 
 class _Unread:
@@ -42,6 +44,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # An unpickler can fail in any way on a foreign file.
         raise _more_than_weights(path) from error
+    state = dict(enumerate(state)) if isinstance(state, tuple | list) else state
     if not isinstance(state, dict) or not any(_tensors(state)):
         raise _more_than_weights(path)
     return state
@@ -76,16 +79,21 @@ def read_state(path: Path, checkpoint: dict[str, Any] | None = None) -> dict[str
 
 
 def unwrapped(
-    state: dict[str, Tensor], wanted: dict[str, Tensor], path: Path, part: str | None
+    state: dict[str, Tensor], network: nn.Module, path: Path, part: str | None
 ) -> dict[str, Tensor]:
-    """Those of `state` below the prefix where most of `wanted` lie, by the network's own names."""
-    own = {_bare(name): name for name in wanted}
+    """Those of `state` below the prefix where most of `network`'s lie, by its own names."""
+    wanted = network.state_dict()
+    # nn.Sequential(*network.children()) numbers the parts that had names.
+    places = {name: str(place) for place, (name, _) in enumerate(network.named_children())}
+    numbered = ((name.partition("."), name) for name in wanted)
+    own = {places.get(top, top) + dot + rest: name for (top, dot, rest), name in numbered}
+    own |= {_bare(name): name for name in wanted}
     given, votes = {_bare(name): value for name, value in state.items()}, Counter[str]()
     for name, value in given.items():
         for start in (0, *(dot.end() for dot in re.finditer(r"\.", name))):
             if name[start:] in own and wanted[own[name[start:]]].shape == value.shape:
                 votes[name[:start]] += 1
-    found = [p for p in votes if not part or f".{p}".count(f".{_bare(part + '.')}")]
+    found = [p for p in votes if not part or f".{_bare(part + '.')}" in f".{p or _TOP}"]
     if not found:
         raise InputError(
             f"{path} has no weights for this network{f' under {part}' * bool(part)}. Its names "
@@ -100,9 +108,10 @@ def unwrapped(
     )
     for prefix, other in others:
         if any(name in other and not torch.equal(v, other[name]) for name, v in chosen.items()):
+            one, two = ((own or _TOP).rstrip(".") for own in (first, prefix))
             raise InputError(
-                f"{path} holds this network twice, under '{first}' and '{prefix}'. Name one, as "
-                f"in +model.weights_part={prefix.rstrip('.')}"
+                f"{path} holds this network's layers twice, under '{one}' and '{two}'. Name one, "
+                f"as in +model.weights_part={two}"
             )
     return chosen
 

@@ -94,7 +94,7 @@ class PhotoDetector(Detector):
 def _load_whole(body: nn.Module, weights: Weights, part: str | None) -> None:
     path = Path(weights).expanduser()
     try:
-        body.load_state_dict(unwrapped(read_state(path), body.state_dict(), path, part))
+        body.load_state_dict(unwrapped(read_state(path), body, path, part))
     except RuntimeError as error:
         raise InputError(
             f"model.weights={weights} does not fit this detector. Check model.name; for one that "

@@ -40,7 +40,7 @@ def load_matching(
         for name in list(whole)
         if from_a_run and name.startswith("readout.")
     }
-    state = unwrapped(whole, own, path, part)
+    state = unwrapped(whole, body, path, part)
     fitting = {n: v for n, v in state.items() if n in own and v.shape == own[n].shape}
     body.load_state_dict(fitting, strict=False)
     about = checkpoint.get("classes"), checkpoint.get("trained_on")

@@ -38,6 +38,7 @@ _MODULES = {
 _GROUPING = {"folds": None, "group": "auto", "near_copies": True}
 _NEW_SETTINGS: dict[str, dict[str, Any]] = {
     "ImageFolder": _GROUPING
+    | {"masks": "auto"}
     | dict.fromkeys(["labels", "label_column", "image_column", "split_column", "pixel_range"]),
     "Faces": _GROUPING | {"pixel_range": None},
     "CaptionedImages": {"near_copies": True, "pixel_range": None},

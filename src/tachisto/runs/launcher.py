@@ -3,15 +3,19 @@
 import copy
 import math
 import os
+import signal
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import cloudpickle
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.types import HydraContext, TaskFunction
-from loky import BrokenProcessPool, ProcessPoolExecutor
+from loky.backend import get_context
 from omegaconf import DictConfig, open_dict, read_write
 
 from tachisto.runs.arguments import as_written
@@ -30,10 +34,14 @@ def _check(jobs: list[Job]) -> bool:
     return check_jobs(jobs)
 
 
-def _start_worker(parent: int, hydra_state: Any) -> None:
+def _start_worker(parent: int, hydra_state: bytes) -> None:
     end_with(parent)
     setup_globals()
-    Singleton.set_state(hydra_state)
+    Singleton.set_state(cloudpickle.loads(hydra_state))
+
+
+def _call(pickled: bytes) -> Any:
+    return cloudpickle.loads(pickled)()
 
 
 def _run(function: TaskFunction, config: DictConfig, context: HydraContext) -> JobReturn:
@@ -44,16 +52,28 @@ class _Worker:
     """A process that takes one call after another. Another takes its place if it dies."""
 
     def __init__(self) -> None:
-        state = os.getpid(), Singleton.get_state()
-        self.pool = ProcessPoolExecutor(1, initializer=_start_worker, initargs=state)
+        self._start()
+
+    def _start(self) -> None:
+        state = os.getpid(), cloudpickle.dumps(Singleton.get_state())
+        # loky's processes do not run the user's script again. Its own pool would take a network's
+        # memory for a leak, and import everything anew after each large job.
+        self.pool = ProcessPoolExecutor(1, get_context("loky"), _start_worker, state)
+        self._pid = self.pool.submit(os.getpid)
         self.pool.submit(load_libraries)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        call = cloudpickle.dumps(partial(function, *arguments))
         try:
-            return self.pool.submit(function, *arguments)
+            return self.pool.submit(_call, call)
         except BrokenProcessPool:
-            self.pool = _Worker().pool
-            return self.pool.submit(function, *arguments)
+            self._start()
+            return self.pool.submit(_call, call)
+
+    def kill(self) -> None:
+        with suppress(BrokenProcessPool, OSError):
+            os.kill(self._pid.result(), getattr(signal, "SIGKILL", signal.SIGTERM))
+        self.pool.shutdown(cancel_futures=True)
 
 
 class Batches:
@@ -124,7 +144,7 @@ class Batches:
             returns = self._share_out(batch, first, workers[:1] if on_a_gpu else [*workers])
         except BaseException:
             for worker in workers:
-                worker.pool.shutdown(kill_workers=True)
+                worker.kill()
             raise
         for worker in workers:
             worker.pool.shutdown(wait=False)

@@ -120,7 +120,8 @@ def test_detections_go_to_the_image_that_they_name(street, tmp_path):
         Image.new("L", (200, 100)).save(street / f"{name}.png")
     truth = coco(tmp_path, [{}], files=["2.png", "1.png"])
     assert scored(street, truth, [{"image_id": 2, "file_name": "2.png"}])["map"] == pytest.approx(1)
-    assert scored(street, truth, [{}])["map"] == pytest.approx(1)
+    for entry in ({}, {"image_id": "1", "category_id": "1"}):
+        assert scored(street, truth, [entry])["map"] == pytest.approx(1)
     with pytest.raises(InputError, match="its file_name"):
         scored(street, truth, [{"image_id": 2}])
 
@@ -131,8 +132,23 @@ def test_a_better_reading_of_classes_or_boxes_is_asked_about(street, tmp_path):
         scored(street, truth, [{}])
     assert scored(street, truth, [{}], numbering="from_0")["map"] == pytest.approx(1)
     assert scored(street, truth, [{}], numbering="from_1")["map"] == 0
+    with pytest.raises(InputError, match="the centre"):
+        scored(street, coco(tmp_path, [{}]), [{"bbox": [40, 40, 60, 40]}])
     with pytest.raises(InputError, match="two corners"):
         scored(street, coco(tmp_path, [{"bbox": [90, 40, 20, 20]}]), [{"bbox": [90, 40, 110, 60]}])
+
+
+def test_roboflows_first_category_is_not_counted(street, tmp_path):
+    content = json.loads((truth := coco(tmp_path, [{}])).read_text())
+    content["categories"] = [{"id": 0, "name": "traffic", "supercategory": "none"}] + [
+        own | {"supercategory": "traffic"} for own in content["categories"]
+    ]
+    truth.write_text(json.dumps(content))
+    with pytest.raises(InputError, match="from_0"):
+        scored(street, truth, [{"category_id": 0}])
+    for first in (0, 1):
+        found = scored(street, truth, [{"category_id": first}], numbering=f"from_{first}")
+        assert found["map"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ def table(tmp_path, *cells):
     return file
 
 
-@pytest.mark.parametrize("written", [str, json.dumps, tuple, np.array])
+@pytest.mark.parametrize(
+    "written", [str, json.dumps, tuple, np.array, lambda own: [*np.array(own)]]
+)
 def test_a_cell_may_hold_a_list(tmp_path, written):
     read = read_captions(table(tmp_path, written(CAPTIONS), "[sic] a 'hat'"))
     assert [caption for _, caption in read.pairs] == [*CAPTIONS, "[sic] a 'hat'"]

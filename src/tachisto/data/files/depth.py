@@ -35,18 +35,20 @@ def deep_values(image: Image.Image, file: BinaryIO) -> NDArray[Any] | None:
     if image.mode.startswith("I"):
         return np.asarray(image)
     # Pillow reads 16-bit colour by dropping the lower eight bits.
-    if image.format in ("PNG", "TIFF") and ";16" in str(getattr(image, "tile", "")[:1]):
+    mark = {"PNG": ";16", "TIFF": ";16", "PPM": ", 65535)"}.get(str(image.format))
+    if mark and mark in str(getattr(image, "tile", "")[:1]):
         import cv2
 
         file.seek(0, io.SEEK_SET)
         values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-        if values is not None and values.ndim == 3 and (values[..., 3:] == FULL[1]).all():
-            return values[..., 2::-1]
+        if values is not None and values.ndim == 3:
+            return np.dstack([values[..., 2::-1], values[..., 3:]])
     return None
 
 
 def span_of(values: NDArray[Any]) -> Span:
     """Without lone hot or dead pixels, unless the picture holds nothing else."""
+    values = values[..., :3] if values.ndim == 3 else values
     pairs = values[:, 1:], values[:, :-1]
     if values.shape[1] > 1:
         span = Span(int(np.maximum(*pairs).min()), int(np.minimum(*pairs).max()))
@@ -68,7 +70,9 @@ def common_range(spans: dict[Path, Span]) -> tuple[int, int] | None:
     if low < 0 or 0 < high - low < min(low, white / 8):
         black, white = low, max(high, low + 1)
     own = (highs - lows)[highs > lows]
-    if len(own) and np.median(own) * 255 / (white - black) < _FEWEST_GREYS <= np.median(own):
+    crushed = len(own) and np.median(own) * 255 / (white - black) < _FEWEST_GREYS <= np.median(own)
+    # A saturated patch in one file would cost all others three bits or more.
+    if crushed or 255 < 8 * (np.quantile(highs, 0.9) - black) < white - black:
         raise InputError(
             f"Most of these 16-bit images span about {np.median(own):,.0f} values, and "
             f"{list(spans)[int(highs.argmax())]} reaches {high:,}. On one scale they would have "
@@ -89,4 +93,6 @@ def range_notes(pixel_range: Sequence[int] | None) -> list[str]:
 
 def to_eight_bits(values: NDArray[Any], ends: Sequence[float]) -> Image.Image:
     shares = (values.astype(np.float32) - ends[0]) / (ends[1] - ends[0])
+    if values.ndim == 3 and values.shape[2] == 4:
+        shares[..., 3] = values[..., 3] / max(values[..., 3].max(), 1)
     return Image.fromarray(np.rint(shares.clip(0, 1) * 255).astype(np.uint8))

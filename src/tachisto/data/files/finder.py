@@ -79,7 +79,8 @@ class ImageFinder:
                     fits[name] = shared == len(own_folders), _without_suffix(own) == stem
             if top := max(fits.values(), default=None):
                 return [name for name, rank in fits.items() if rank == top]
-        if (plain := unquote(given)) != given:
+        # In an address, Label Studio puts the file after ?d=, and others a signature after it.
+        if (plain := re.sub(r".*\?d=|\?.*", "", unquote(given))) != given:
             return self._best(plain)
         return self._best(upload[1]) if (upload := _UPLOAD.fullmatch(given)) else []
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tachisto.data.files.finder import ImageFinder
-from tachisto.data.files.layout import Item, Layout, split_named_by
+from tachisto.data.files.layout import Item, Layout, are_numbered, split_named_by
 from tachisto.data.files.listing import visible_entries
 from tachisto.data.files.tables import (
     IMAGE_COLUMN,
@@ -25,8 +25,10 @@ _USUAL = {
     "split": ("set", "subset", "partition"),
     "participant": (*PERSON_COLUMN, "patient", "patient_id", "person_id"),
 }
-# "None" and "NA" can be classes.
-_NO_LABEL = ("", "nan", "null", "n/a", "#n/a")
+# pandas writes 3 as 3.0 in a column that has a gap.
+_WHOLE = re.compile(r"^(-?\d+)\.0$")
+# "None" can be a class.
+_NO_LABEL = ("", "na", "nan", "null", "n/a", "#n/a")
 _ROWS_TRIED = 200
 
 
@@ -51,7 +53,7 @@ class _Table:
         if twice := [name for name, n in Counter(filter(None, header)).items() if n > 1]:
             raise InputError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
         self.columns = {
-            name: [row[place] for row in self.read.rows]
+            name: [_WHOLE.sub(r"\1", row[place]) for row in self.read.rows]
             for place, name in enumerate(header)
             if name
         }
@@ -67,37 +69,40 @@ class _Table:
             raise unknown(f"column of {self.read.path}", given, self.columns)
         return found
 
-    def image_heading(self) -> str | None:
-        """The column that names the most files. Numbers may only be counting the rows."""
+    def image_headings(self, given: Columns) -> list[str]:
+        """The columns that name the most files. Numbers may only be counting the rows."""
 
         def fit(name: str) -> tuple[bool, int]:
             cells = set(self.columns[name][:: len(self.read.rows) // _ROWS_TRIED + 1])
             found = [cell for cell in cells if self.finder.knows(cell)]
             return not all(map(str.isdecimal, found)), len(found)
 
-        usual = self.choose("image", None)
-        fits = {name: own for name in self.columns if (own := fit(name))[1]}
-        if usual in fits and fits[usual][0]:
-            return usual
-        best = max(fits, key=lambda name: (fits[name], name == usual), default=None)
-        return best if best and (fits[best][0] or best == usual or len(fits) == 1) else None
+        taken = {self.heading(own) for own in (given.label, given.split) if own}
+        fits = {name: own for name in self.columns if name not in taken and (own := fit(name))[1]}
+        # A heading such as `file` settles it, and `id` does not.
+        named = self.heading("image", *IMAGE_COLUMN)
+        if named is not None and named in fits:
+            return [named]
+        best = [name for name, own in fits.items() if own == max(fits.values())]
+        return [n for n in best if n == best[0] or self.columns[n] != self.columns[best[0]]]
 
 
 def read_label_table(root: Path, path: Path, given: Columns) -> Layout:
     table = _Table(path, finder := ImageFinder(root), given)
-    image = table.choose("image", given.image) if given.image else table.image_heading()
-    if image is None:
+    found = [table.choose("image", given.image)] if given.image else table.image_headings(given)
+    if len(found) != 1 or (image := found[0]) is None:
+        how_many = "More than one column" if found else "No column"
         raise InputError(
-            f"No column of {path} names the images in {root}. Check both, or name the column in "
+            f"{how_many} of {path} names the images in {root}. Check both, or name the column in "
             f"data.image_column: {', '.join(table.columns)}"
         )
     if finder.knows(image):
         raise InputError(f"{path} has no header. Give it one such as: image,label")
     split = None if given.split == "none" else table.choose("split", given.split)
     group = table.heading(given.group) if isinstance(given.group, str) else None
+    others = [name for name in table.columns if name not in (image, split, group)]
     if given.group == "auto":
         group = table.choose("participant", None)
-    others = [name for name in table.columns if name not in (image, split, group)]
     label = table.choose("label", given.label) or (others[0] if len(others) == 1 else None)
     if label is None:
         raise InputError(
@@ -118,16 +123,18 @@ def _layout(table: _Table, image: str, label: str, split: str | None, group: str
     spellings: dict[str, str] = {}
     left_out: dict[str, list[str]] = {"have no label": [], "name an image that is missing": []}
     for row, given in enumerate(table.columns[image]):
-        name = re.sub(r"^(-?\d+)\.0$", r"\1", table.columns[label][row])
+        name = table.columns[label][row]
+        # A and a are two classes of letters.
+        key = name if len(name) == 1 else name.casefold()
         try:
             if name.casefold() in _NO_LABEL:
                 left_out["have no label"].append(given)
             elif (file := finder.find(given)) is None:
                 left_out["name an image that is missing"].append(given)
             else:
-                spellings.setdefault(name.casefold(), name)
+                spellings.setdefault(key, name)
                 cells = {heading: table.columns[heading][row] for heading in carried}
-                own = name.casefold(), _pool(table.columns[split][row]) if split else "", cells
+                own = key, _pool(table.columns[split][row]) if split else "", cells
                 if listed.setdefault(file, own)[:2] != own[:2]:
                     raise InputError(f"{file} has another label or split above. Keep one row.")
                 if group and not cells[group]:
@@ -145,7 +152,7 @@ def _layout(table: _Table, image: str, label: str, split: str | None, group: str
         Item(finder.files[file], labels[key], pool, file.rpartition(".")[0].lower(), cells)
         for file, (key, pool, cells) in sorted(listed.items())
     ]
-    notes = [f"The classes are from the column {label} of {path.name}."]
+    notes = [f"In {path.name}, the column {image} gives the images, and {label} their classes."]
     notes += [
         f"Left out {len(rows):,} row(s) that {why}, such as '{rows[0]}'."
         for why, rows in left_out.items()
@@ -181,33 +188,37 @@ def _with_pools(items: list[Item], path: Path) -> tuple[list[Item], list[str]]:
     return [replace(item, pool=pool) for item, pool in zip(items, pools, strict=True)], notes
 
 
-def refuse_unused_table(root: Path, layout: Layout) -> None:
-    """Folders are not taken for classes where a table beside them sorts the images otherwise."""
+def unused_tables(root: Path, layout: Layout) -> list[str]:
+    """Notes on tables that list the images. One that seems to hold other classes is refused."""
     suffixes = (".csv", ".tsv", *WORKBOOKS)
     paths = [file for file in visible_entries(root)[1] if file.suffix.lower() in suffixes]
-    labels = {item.path: item.label for item in layout.items} if paths else {}
-    finder = ImageFinder(root) if paths else None
+    if not paths:
+        return []
+    labels, finder, notes = {item.path: item.label for item in layout.items}, ImageFinder(root), []
     for path in paths:
         try:
-            assert finder is not None
             table = _Table(path, finder, Columns())
-            named = table.columns.pop(table.image_heading() or "", [])
+            named = table.columns.pop(next(iter(table.image_headings(Columns())), ""), [])
             folders = [labels.get(finder.files.get(finder.find(n) or "", root)) for n in named]
         except InputError:
             continue  # It is about something else.
         rows = [row for row, folder in enumerate(folders) if folder is not None]
-        kinds = [
-            {(c[row].casefold(), folders[row]) for row in rows} for c in table.columns.values()
-        ]
-        counts = [(len({cell for cell, _ in own}), len(own)) for own in kinds]
-        agrees = (len(layout.classes),) * 2 in counts
-        if (
-            not agrees
-            and len(rows) >= len(labels) / 4
-            and any(1 < n < len(rows) for n, _ in counts)
-        ):
+        kinds = {n: {cells[row].casefold() for row in rows} for n, cells in table.columns.items()}
+        agrees = any(
+            len(kinds[n])
+            == len(layout.classes)
+            == len({(c[r].casefold(), folders[r]) for r in rows})
+            for n, c in table.columns.items()
+        )
+        sorting = [name for name, own in kinds.items() if 1 < len(own) <= len(rows) / 2]
+        if agrees or len(rows) < len(labels) / 4 or not sorting:
+            continue
+        in_words = len(kinds) == 1 and any(map(str.isalpha, "".join(kinds[sorting[0]])))
+        if table.choose("label", None) in sorting or in_words or are_numbered(layout.classes):
             raise InputError(
                 f"{path} lists these images, and none of its columns agrees with the folders "
                 f"{', '.join(layout.classes[:5])}. If it holds their classes, set "
                 f"data.labels={path.name}. If the folders are the classes, set data.labels=folders."
             )
+        notes.append(f"The classes are the folders. For those in {path.name}, set data.labels.")
+    return notes

@@ -1,5 +1,6 @@
 """Reads which file belongs to which class, and to which split, from the names of folders."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -16,9 +17,9 @@ from tachisto.data.files.listing import (
 from tachisto.errors import InputError
 
 SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["train", "training", "trn"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing", "eval"], "test"),
+    **dict.fromkeys(["test", "testing", "tst", "eval"], "test"),
 }
 # Of images that belong together and lie in different split folders, the test set keeps its own.
 PRECEDENCE = {"test": 0, "val": 1, "train": 2}
@@ -45,8 +46,11 @@ class Layout:
     group_column: str | None = None
 
 
-def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -> Layout:
-    pools, notes = _pools(root)
+def read_layout(
+    root: Path, reason_to_pass_over: Callable[[Path], str | None], insist: bool
+) -> Layout:
+    """With `insist`, folders that might not be classes are taken for them."""
+    pools, notes = _pools(root, insist)
     class_folders = {pool: _class_folders(folder) for pool, folder in pools.items()}
     trained = class_folders["train"]
     if len(trained) < 2:
@@ -96,7 +100,7 @@ def read_layout(root: Path, reason_to_pass_over: Callable[[Path], str | None]) -
     return Layout([folder.name for folder in trained.values()], items, notes)
 
 
-def _pools(root: Path) -> tuple[dict[str, Path], list[str]]:
+def _pools(root: Path, insist: bool) -> tuple[dict[str, Path], list[str]]:
     """The folders of class folders, by split."""
     folders = {folder: _unwrapped(folder) for folder in visible_entries(root)[0]}
     below = {folder: _class_names(inner) for folder, inner in folders.items()}
@@ -106,7 +110,8 @@ def _pools(root: Path) -> tuple[dict[str, Path], list[str]]:
     # "train" is a class beside "bus" and "car", unless it alone holds folders.
     alone = len(pools) == 1 and sum(map(bool, below.values())) > 1
     if "train" not in pools or alone or (len(below[pools["train"]]) < 2 and len(pools) == 1):
-        _require_classes(root, said, below)
+        if not insist:
+            _require_classes(root, said, below)
         return {"train": root}, []
     if len(named) > len(pools):
         names = ", ".join(folder.name for _, folder in named)
@@ -126,20 +131,36 @@ def _require_classes(root: Path, said: dict[Path, str], below: dict[Path, set[st
     """Refuses folders that are more likely to be splits."""
     training = [folder for folder, split in said.items() if split == "train"]
     # train_images and test_images differ only in that word, unlike train_station and test_tube.
-    rests = [frozenset(_words(folder.name)).difference(SPLIT_NAMES) for folder in said]
-    if training and len(set(said.values())) > 1 and len(set(filter(None, rests))) < 2:
+    rests = {folder: frozenset(_words(folder.name)).difference(SPLIT_NAMES) for folder in said}
+    for one, other in itertools.combinations(list(said)[:100], 2):
+        alike = rests[one] == rests[other] or not (rests[one] and rests[other])
+        if said[one] != said[other] and alike:
+            raise InputError(
+                f"{one.name} and {other.name} in {root} are splits, and no training folder holds "
+                "class folders. Lay the images out as train/CLASS/ and test/CLASS/, or name their "
+                "classes in a table: data.labels=FILE."
+            )
+    names, held = [folder.name for folder in below], list(below.values())
+    in_parts = are_numbered(names) and re.search("fold|split|part|batch|set", names[0].lower())
+    if in_parts and len(held[0]) > 1 and held.count(held[0]) == len(held):
         raise InputError(
-            f"{' and '.join(folder.name for folder in said)} in {root} are splits, and hold no "
-            "class folders. Sort the images into a folder for each class, or name their classes "
-            "in a table: data.labels=FILE."
+            f"{names[0]}, {names[1]} and so on in {root} hold the same folders. If those are the "
+            f"classes, merge them, or point data.root at one. If {names[0]} is a class, set "
+            "data.labels=folders."
         )
     for folder in training:
         if twins := [f.name for f in below if f != folder and len(below[f] & below[folder]) > 1]:
             raise InputError(
                 f"{folder.name} and {twins[0]} in {root} hold the same folders, so they could be "
                 f"splits or classes. Rename {twins[0]} to test or val; or if they are classes, "
-                f"rename {folder.name}."
+                "set data.labels=folders."
             )
+
+
+def are_numbered(names: list[str]) -> bool:
+    """As part_1 and part_2 are, or fold1 and fold2."""
+    rests = {re.sub(r"\d+", "", name) for name in names}
+    return len(names) > 1 and len(rests) == 1 and rests != {""}
 
 
 def _unwrapped(folder: Path) -> Path:

@@ -44,6 +44,7 @@ class HuggingFace(Network):
         **surgery: Unpack[Surgery],
     ) -> None:
         config, prepare, plain = _from_blueprint(blueprint) if blueprint else _fetch(name)
+        masks = config.model_type == "vit_mae"
         if not maker_features:
             prepare = plain
         elif hasattr(config, "mask_ratio"):
@@ -57,14 +58,14 @@ class HuggingFace(Network):
             body.pooler = None
         self._classifies = False
         if maker_features:
-            if hasattr(config, "mask_ratio"):
+            if masks:
                 body.register_forward_pre_hook(_unshuffled, with_kwargs=True)
             sides = height_and_width(size or prepare.size)
             with torch.random.fork_rng(devices=[]):
                 whole = _classifier_if_needed(body.eval(), name, config, weights, sides)
             body, unloaded = whole or (body, unloaded)
             self._classifies = bool(whole)
-        changed = self._classifies or hasattr(config, "mask_ratio") or not _same(prepare, plain)
+        changed = self._classifies or masks or not _same(prepare, plain)
         self.method_version = 2 if changed and maker_features else 1
         body.register_forward_hook(_pooled_output)
         # The stated numbers are exact, and the measured ones are rounded.
@@ -144,6 +145,7 @@ def _classifier_if_needed(
     if output.get("pooler_output") is not None:
         return None
     tokens = output.get("last_hidden_state", images)
+    has_token = tokens.ndim == 3 and any("cls_token" in own for own, _ in body.named_parameters())
     if type(config) in import_transformers().MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
         whole, unloaded = _load("AutoModelForImageClassification", name, config, weights)
         whole.base_model.load_state_dict(body.state_dict(), strict=False)
@@ -154,10 +156,10 @@ def _classifier_if_needed(
         first = tokens.ndim == 3 and entered[0].shape == tokens[:, 0].shape
         if first and torch.allclose(entered[0], tokens[:, 0], atol=1e-4):
             return None
-        if sum(isinstance(own, nn.Linear) for own in whole.children()) > 1:
+        if has_token and sum(isinstance(own, nn.Linear) for own in whole.children()) > 1:
             return None  # A distilled model, whose first head takes the class token.
         return whole, unloaded
-    if tokens.ndim == 3 and any("cls_token" in own for own, _ in body.named_parameters()):
+    if has_token:
         return None
     raise InputError(
         f"{name} has no pooled output, classifier or class token, so it is not clear what its "

@@ -14,6 +14,7 @@ from tachisto.errors import InputError
 
 _FLICKR_LINE = re.compile(r"\s*([^\t#]+)#(\d+)(?:[\t ]+([^\t]*)\s*)?")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_WRAPPER = r"(?:u|np\.str_\()?"
 _SPLIT_NAMES = {
     **dict.fromkeys(["gallery", "train", "training", "restval"], "gallery"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -48,6 +49,8 @@ def read_captions(path: Path) -> CaptionFile:
         raise InputError(f"Set data.annotations to the file of captions, not the folder {path}.")
     if path.suffix.lower() == ".json":
         return _read_json(path)
+    if path.suffix.lower() == ".jsonl":
+        raise InputError(f"{path} is JSON Lines. Save it as a CSV file with image and caption.")
     lines = [] if path.suffix.lower() in WORKBOOKS else read_text(path).split("\n")
     if any(_FLICKR_LINE.fullmatch(line) and "\t" in line for line in lines[:20]):
         return _read_flickr(path, lines)
@@ -74,10 +77,10 @@ def read_captions(path: Path) -> CaptionFile:
             elif read.splits.setdefault(image, _SPLIT_NAMES[given]) != _SPLIT_NAMES[given]:
                 faults.add(table.place(row), f"{image} is in two splits. Keep it in one.")
     faults.refuse()
-    for mark in ("\n", "|"):
-        if all(mark in caption for _, caption in read.pairs if caption) and len(read.pairs) > 1:
+    for mark, pattern in {"line break": "\n", "|": r"\|", "[list]": r"^\[.*,.*\]$"}.items():
+        if len(read.pairs) > 1 and all(re.search(pattern, own) for _, own in read.pairs if own):
             raise InputError(
-                f"Every cell of {path} holds a {mark!r}, so each may be several captions. Give "
+                f"Every cell of {path} holds a {mark}, so each may be several captions. Give "
                 "each caption a row of its own, on one line."
             )
     return read
@@ -87,9 +90,9 @@ def _captions_in(cell: str) -> list[str]:
     """Several, where the cell is a list as Python, NumPy, JSON or R writes one."""
     if cell == "[]":
         return []
-    if not re.match(r"(\[|c?\()\s*['\"]", cell):
+    if not re.match(rf"c?[\[({{]\s*{_WRAPPER}['\"]", cell):
         return [cell]
-    if not re.fullmatch(rf"c?[\[(]\s*(?:(?:{_QUOTED})[\s,]*)+[\])]", cell):
+    if not re.fullmatch(rf"c?[\[({{]\s*(?:{_WRAPPER}(?:{_QUOTED})[\s,)]*)+[\])}}]", cell):
         raise ValueError(cell)
     try:
         return list(map(str, json.loads(cell)))

@@ -45,6 +45,8 @@ class Annotations:
         # The numbers by which the file knows its images and classes, in formats that have them.
         self.image_ids: dict[int | str, int] = {}
         self.class_ids: dict[int | str, int] = {}
+        # Those of `class_ids` that only stand above the others, as Roboflow's first does.
+        self.headings: set[int | str] = set()
         self.rows: dict[str, int] = {}  # by photo's name
         self.first_box: dict[int, Place] = {}  # by class
         self.notes: list[str] = []
@@ -79,7 +81,9 @@ class Annotations:
 
     def numbered(self) -> list[int | str]:
         """The file's numbers for its classes, in rising order."""
-        return sorted(self.class_ids, key=lambda key: (isinstance(key, str), key))
+        return sorted(
+            self.class_ids.keys() - self.headings, key=lambda key: (isinstance(key, str), key)
+        )
 
     def renamed(self, name: str) -> str:
         return self._rename.get(class_key(name), name.strip())

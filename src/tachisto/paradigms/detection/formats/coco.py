@@ -22,6 +22,7 @@ from tachisto.paradigms.detection.formats.annotations import (
 class _CocoClass(msgspec.Struct):
     id: int | str
     name: str | int
+    supercategory: str | int | None = None
 
 
 class _CvatAttributes(msgspec.Struct):
@@ -70,6 +71,9 @@ def read_coco(file: Path, into: Annotations) -> None:
                 raise InputError("This id is listed twice. Remove one entry.")
             into.class_ids[category.id] = into.label(str(category.name))
     into.faults.refuse()
+    above = {own.supercategory for own in content.categories if own.supercategory != own.name}
+    into.headings = {own.id for own in content.categories if own.name in above}
+    into.headings -= {box.category_id for box in content.annotations}
     names = {category.id: str(category.name) for category in content.categories}
     for place, box in entries("annotations"):
         with noting_faults(place, into):

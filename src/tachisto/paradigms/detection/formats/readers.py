@@ -55,7 +55,8 @@ def _read_by_kind(source: Path, into: Annotations, class_names: Path | None) -> 
     else:
         # A README or a file of notes may lie among the labels.
         own_texts, own_jsons = (
-            [file for file in kind if into.finder.knows(file.stem)] for kind in (texts, jsons)
+            [f for f in kind if into.finder.knows(f.relative_to(source).with_suffix("").as_posix())]
+            for kind in (texts, jsons)
         )
         if len(own_jsons) > len(own_texts):
             read_labelme(source, own_jsons, into)

@@ -50,6 +50,14 @@ def read_results(
     by_name = any(map(truth.finder.knows, named))
     images = [(by_name and entry.file_name) or entry.image_id for entry in entries]
     categories = [entry.category_name or entry.category_id for entry in entries]
+    # Some writers put numbers in quotes.
+    as_ids = {str(key): key for key in truth.image_ids if not by_name}
+    images = [as_ids.get(str(key), key) for key in images]
+    quoted = {k for k in categories if isinstance(k, str) and k.isdecimal()}
+    as_numbers: dict[int | str, int] = {
+        k: int(k) for k in quoted - {*truth.classes, *truth.class_ids}
+    }
+    categories = [as_numbers.get(key, key) for key in categories]
     sides = itertools.chain.from_iterable(entry.bbox for entry in entries)
     boxes = np.fromiter(sides, np.float64, 4 * len(entries)).reshape(-1, 4)
     scores = np.array([entry.score for entry in entries])

@@ -53,6 +53,10 @@ def refuse_better_readings(
                     f"if category_id counts the annotations' classes from {first}. Say how they "
                     f"are counted: model.classes=from_{first}, or from_{1 - first}",
                 )
+        yield (
+            replace(own, xywh=own.xywh - np.hstack([own.xywh[:, 2:] / 2, 0 * own.xywh[:, 2:]])),
+            "if bbox starts with the centre. Give the top left corner, width and height",
+        )
         if ((sides := own.xywh[:, 2:] - own.xywh[:, :2]) > 0).all():
             yield (
                 replace(own, xywh=np.hstack([own.xywh[:, :2], sides])),
