@@ -8,7 +8,16 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks import descriptors, floors, gpu, people, pictures, plumbing, scoring
+from benchmarks import (
+    descriptors,
+    floors,
+    gpu,
+    people,
+    pictures,
+    plumbing,
+    representations,
+    scoring,
+)
 from benchmarks.studies import SIZES, STUDIES, dots_against_the_tutorial
 from benchmarks.timing import HEADER, Row, Skipped, empty_cache
 
@@ -23,6 +32,8 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "hog": descriptors.hog,
     "gist": descriptors.gist,
     "search": descriptors.search,
+    "activations": representations.activations,
+    "similarity": representations.similarity,
     "replay": people.replay,
     "start": plumbing.start,
     "report": plumbing.report,

@@ -183,10 +183,17 @@ def debug_size(name, folder):
     if name.startswith("numerosity"):
         sizes = ["data.train_images=30", "data.test_images=60"] if "compare" in name else TINY_PROBE
         return ["model=alexnet_untrained", "model.size=67", *sizes]
-    if name == "detect":
+    if name == "similarity":
+        np.save(folder / "judged.npy", np.random.default_rng(0).random((3, 190)))
+        files = (
+            f"data.root={make_folder(folder / 'photos')}",
+            f"data.dissimilarities={folder / 'judged.npy'}",
+        )
+        return [*files, "model.weights=random", "model.size=64"]
+    if name.startswith("detect"):
         files = [f"data.root={folder / 'street'}", f"data.annotations={folder / 'boxes.csv'}"]
         options = "model.options={min_size:64,rpn_post_nms_top_n_test:20}"
-        return [*files, "model.weights=random", options]
+        return [*files, "model.weights=random", options, *["task.level=0.3"] * (name != "detect")]
     if name == "retrieval":
         files = [f"data.root={folder / 'album'}", f"data.annotations={folder / 'captions.csv'}"]
         return [*files, "model=typical,gist"]
@@ -201,6 +208,7 @@ def debug_size(name, folder):
         return [*small, "data.val_per_class=2"]
     if name.startswith("faces"):
         return [*small, f"data.root={write_yale(folder / 'yale')}", "model=face_net"]
+    small += ["model=resnet18"] * (name == "scenes_robustness")
     model = "model.name=test_vit" if name == "scenes_modern" else "model.size=70"
     return [*small, f"data.root={make_folder(folder / 'photos')}", "model.weights=random", model]
 

@@ -36,7 +36,7 @@ def test_every_experiment_gives_its_recorded_results(command, tmp_path, street, 
         GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     assert golden[name]["method"] == method, CHANGED
     for result, recorded in zip(done.results, golden[name]["runs"], strict=True):
-        assert result["headline"][0] in recorded
+        assert recorded.keys() & set(result["headline"])
         # Another processor rounds differently.
         found = {metric: result["metrics"].get(metric) for metric in recorded}
         assert found == pytest.approx(recorded, rel=0.01, abs=0.002), CHANGED

@@ -4,6 +4,7 @@ labels: null # a CSV or Excel table of files and classes; null takes the classes
 label_column: null # these three are found by their headings or content, unless you name them
 image_column: null
 split_column: null
+target: null # a column of numbers, for +experiment=layers to predict
 # A count or a share. null takes a split's own folder whole, or else 20% test, 10% val, the rest train.
 train_per_class: null
 val_per_class: null

@@ -4,6 +4,6 @@ weights: default
 size: null # its own
 cut: null # before its own classifier
 freeze: none
-layers: null # those that the number studies read
+layers: null # those whose outputs are read
 init: default # or he_normal, for random weights
 head: linear

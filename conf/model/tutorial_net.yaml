@@ -4,6 +4,6 @@ size: 150
 channels: 1
 cut: null
 freeze: none
-layers: null # those that the number studies read
+layers: null # those whose outputs are read
 init: default # or he_normal, for random weights
 head: linear

@@ -117,6 +117,29 @@ def mobilenet(size: str) -> Contest:
     return _frozen(size, "mobilenetv3_large_100.ra_in1k")
 
 
+def layers(size: str) -> Contest:
+    root = real_data() / "scenes_lazebnik"
+    root = _at(size, tenth(root), root, None) or tenfold(root)
+    arguments = ["+experiment=layers", f"data.root={root}", "seed=range(5)"]
+    arguments += ["data.near_copies=false"] * (size == "large")
+    return Contest(arguments, ["stock_layers.py", root, 5], same_accuracy, target=3)
+
+
+def robustness(size: str) -> Contest:
+    root, (trained, tested) = (
+        real_data() / "scenes_lazebnik",
+        _at(size, (10, 3), (100, 20), (1000, 200)),
+    )
+    root = tenfold(root) if size == "large" else root
+    arguments = ["+experiment=scenes_robustness", f"data.root={root}", "model=resnet18"]
+    arguments += [f"data.train_per_class={trained}", f"data.test_per_class={tested}"]
+    arguments += ["data.near_copies=false"] * (size == "large")
+    # The clean test images, and 20 levels of which two give the same pictures.
+    floor = ["bare_forward.py", "resnet18", 8 * (trained + 19 * tested), 224], 1.2
+    stock = ["stock_robustness.py", root, trained, tested]
+    return Contest(arguments, stock, same_metrics(atol=0.3 / tested**0.5), 3, floor=floor)
+
+
 def scenes_tuned(size: str, seeds: int = 1) -> Contest:
     counts = _at(size, (10, 10, 5, 1), (100, 50, 5, seeds), (1000, 50, 1, 1))
     contest = _folder(size, ["+experiment=scenes"], "alexnet_tuned", *counts)
@@ -212,7 +235,7 @@ def dots_replay(size: str) -> Contest:
 STUDIES = {
     make.__name__: make
     for make in (
-        *(resnet50, vit, mobilenet),
+        *(resnet50, vit, mobilenet, layers, robustness),
         *(dots, seeds, tutorial, dots_search, scenes_frozen, scenes_tuned, scenes_scratch),
         *(classify, faces, faces_lighting, probe, detr, predictions, retrieval, dots_replay),
     )

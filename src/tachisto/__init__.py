@@ -9,6 +9,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "paradigms.detection.score_file": ["score_detections"],
         "paradigms.dots.dataset": ["DotDistortions"],
+        "data.manipulations": ["manipulate"],
+        "tasks.layer_outputs": ["activations"],
         "errors": ["InputError"],
         "records.study": ["compare_studies", "load_study"],
         "runs.api": ["rerun", "run"],

@@ -7,6 +7,8 @@ template: |
     tachisto -m +experiment=dots data.distortion=1,5,7.7 seed=0,1,2
     tachisto predict RUN IMAGE_OR_FOLDER ...
     tachisto query RUN (--image FILE | --text SENTENCE)
+    tachisto activations FOLDER --into FILE.npz model=NAME [model.layers=[...]] [--pool mean]
+    tachisto layers model=NAME
     tachisto export categories|search|comparison|connectedness|grouping FOLDER
     tachisto report STUDY [STUDY ...]
     tachisto rerun RUN
@@ -20,6 +22,8 @@ template: |
   $APP_CONFIG_GROUPS
   Keys:
     data.root                your folder of images
+    data.labels              a table of their classes, splits and groups
+    data.dissimilarities     people's or a brain's matrices, for +experiment=similarity
     data.annotations         their boxes or captions
     data.responses           people's trials or responses
     data.classes             score only these classes' boxes, such as [car]
@@ -34,7 +38,8 @@ template: |
     model.path               stored detections, with model=predictions
     model.cut                keep the layers before this one
     model.freeze             none, all, or up to and including a named layer
-    model.layers             the layers that the number studies read, such as [conv3,pool5]
+    model.layers             the layers that are read, such as [conv3,pool5]
+    task.manipulations       for +experiment=robustness, such as [contrast,low_pass,rotation]
     task.lr                  the learning rate
     task.optimizer           any class of torch.optim by name, or a _partial_ config
     task.schedule            cosine, constant, or a _partial_ config

@@ -24,6 +24,7 @@ Design = Literal["fixed", "resampled", "folds", "generated"]
 # An image that trains some models and tests others sways a score in both ways, which multiplies
 # the variance of a mean, and of a difference. scripts/simulate_intervals.py checks these factors.
 _CHANGING_SIDES = {1: 1.5, 2: 2.0}
+_JACKKNIFE_PARTS = 30
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,25 @@ def jackknifed(value: float, left_out: ArrayLike, clusters: ArrayLike) -> Items:
     count = len(without)
     values = value + (count - 1) * (without.mean() - without)
     return Items(np.asarray(clusters), np.zeros(count, np.intp), np.full(count, 1 / count), values)
+
+
+def parts_of(clusters: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """For a jackknife. A cluster is in the same part in every run, so that runs can be paired."""
+    return (clusters % np.uint64(_JACKKNIFE_PARTS)).astype(np.intp)
+
+
+def crossed(value: float, *influences: Floats) -> Items:
+    """For a score over two samples at once, such as images and people.
+
+    Each member's influence is its pseudo-value, less their mean.
+    """
+    kinds = [own for own in influences if len(own) > 1]
+    # So weighted, each sample's degrees of freedom count by its share of the variance.
+    spreads = np.concatenate([np.full(len(own), own.std() + 1e-12) for own in kinds])
+    sizes = np.concatenate([np.full(len(own), len(own)) for own in kinds])
+    classes = np.repeat(np.arange(len(kinds)), list(map(len, kinds)))
+    values = value + np.concatenate(kinds) / spreads
+    return Items(np.arange(len(values)), classes, spreads / sizes, values)
 
 
 @dataclass(frozen=True)

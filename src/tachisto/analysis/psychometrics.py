@@ -1,7 +1,7 @@
 """Fits to two-alternative choices. People's and networks' choices go through the same code."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -217,3 +217,47 @@ def distance_and_size_effects(
     )
     _, by_distance, by_size = fit_probit(predictors, correct).weights
     return float(by_distance), float(by_size)
+
+
+class ChanceToCeiling(NamedTuple):
+    """P = chance + (1 − chance − lapses) Φ((x − threshold) / spread).
+
+    The spread is below zero where accuracy falls with x.
+    """
+
+    threshold: float
+    spread: float
+    lapses: float
+    chance: float
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        rise = special.ndtr((np.asarray(x) - self.threshold) / self.spread)
+        return self.chance + (1 - self.chance - self.lapses) * rise
+
+
+def fit_chance_to_ceiling(x: Floats, accuracy: Floats, chance: float) -> ChanceToCeiling:
+    """By binomial maximum likelihood, for equally many trials at each x. An x may be infinite."""
+    known = np.unique(x[np.isfinite(x)])
+    span, step = np.ptp(known), np.diff(known).min()
+    x = x.clip(known[0] - 100 * span, known[-1] + 100 * span)
+    sign = 1.0 if accuracy[x.argmax()] >= accuracy[x.argmin()] else -1.0
+
+    def cost(threshold: Any, log_spread: Any, lapses: Any) -> Any:
+        fitted = ChanceToCeiling(threshold, sign * np.exp(log_spread), lapses, chance)(x)
+        fitted = fitted.clip(1e-9, 1 - 1e-9)
+        return -(accuracy * np.log(fitted) + (1 - accuracy) * np.log1p(-fitted)).sum(axis=-1)
+
+    # The levels cannot show a rise that is much steeper than their spacing.
+    bounds: Any = [
+        (known[0] - span, known[-1] + span),
+        np.log([step / 4, 4 * span]),
+        (0, 1 - chance),
+    ]
+    grid = np.meshgrid(
+        np.linspace(known[0], known[-1], 25), np.linspace(bounds[1][0], bounds[1][1], 9)
+    )
+    lapses = min(1 - accuracy.max(), 1 - chance)
+    best = cost(grid[0].reshape(-1, 1), grid[1].reshape(-1, 1), lapses).argmin()
+    start = grid[0].flat[best], grid[1].flat[best], lapses
+    found = optimize.minimize(lambda own: cost(*own), start, bounds=bounds, tol=1e-12).x
+    return ChanceToCeiling(float(found[0]), sign * float(np.exp(found[1])), float(found[2]), chance)

@@ -73,6 +73,7 @@ class ImageFolder(LabelledImages):
         split_column: Text | None = None,
         pixel_range: PixelRange | None = None,
         masks: MaskRule = "auto",
+        target: Text | None = None,
     ) -> None:
         super().__init__(batch_size, seed, augment)
         self.root = Path(root).expanduser()
@@ -83,8 +84,10 @@ class ImageFolder(LabelledImages):
         self.source = labels if labels in (None, "folders") else self._table(Path(labels or ""))
         self.masks = masks
         label = None if label_column is None else str(label_column)
-        self.columns = Columns(image_column, label, split_column, group)
-        if not isinstance(self.source, Path) and (label or image_column or split_column):
+        self.columns = Columns(image_column, label, split_column, group, target)
+        # The column of a number that is to be predicted in place of a class.
+        self.target = target
+        if not isinstance(self.source, Path) and (label or image_column or split_column or target):
             raise InputError("Columns are those of a table. Name it in data.labels.")
         if cache_root().resolve().is_relative_to(self.root.resolve()):
             raise InputError(

@@ -114,6 +114,8 @@ class LabelledImages(Source):
 
     def loader(self, name: str, shuffle: bool = False) -> DataLoader[Batch]:
         split, task, size = self.splits[name], self.task, self.batch_size
+        if name == "train" and hasattr(task, "training_set"):
+            split = task.training_set(split)
         inputs, resident = split.images, None
         if getattr(task, "takes_batches", False):
             stored = None if shuffle and self.augment else task.stored_features(split)

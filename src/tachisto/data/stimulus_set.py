@@ -55,11 +55,14 @@ class StimulusSet:
     def under(self, manipulation: Manipulation, level: float, seed: int = 0) -> Self:
         """The same items, each changed with a seed that comes from its name and `seed` alone."""
         seeds = [subseed(seed, name) for name in self.names]
-        code = source_fingerprint(source_files([manipulation.__module__]))
+        code = getattr(manipulation, "key", None) or (
+            source_fingerprint(source_files([manipulation.__module__])),
+            manipulation.__qualname__,
+        )
         changed = _Manipulated(self, manipulation, level, seeds)
         rows = np.arange(len(self))
         # The first image tells apart two functions of one file that share a name.
-        key = self.source, self.rows, code, manipulation.__qualname__, level, seeds
+        key = self.source, self.rows, code, level, seeds
         return replace(self, images=changed, rows=rows, source=fingerprint(*key, changed[rows[:1]]))
 
 

@@ -1,6 +1,6 @@
 """What every model is to a task: images in, one feature vector an image out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -8,13 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tachisto.errors import unknown
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.framing import Framing
+from tachisto.models.layer_pooling import Pool
 from tachisto.models.weights import SavedReadOut
 from tachisto.settings import Size, height_and_width
 
 Head = Literal["linear", "ridge", "nearest", "nearest_cosine"]
 Channels = Literal[1, 3]
+# The name under which an encoder's own output stands among its layers.
+FEATURES = "features"
 _AFTER_THE_FROZEN_PART = {
     "arguments",
     "head",
@@ -22,6 +26,9 @@ _AFTER_THE_FROZEN_PART = {
     "framing",
     "blueprint",
     "layer_names",
+    "layer_shapes",
+    "stages",
+    "_paths",
     "saved_readout",
     "weights_fingerprint",
     "source_fingerprint",
@@ -64,9 +71,17 @@ class Encoder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.learned_part(self.frozen_part(images))
 
-    def responses(self, images: Tensor) -> dict[str, Tensor]:
-        """(n, units) for each layer that is read; without named layers, the features."""
-        return {"features": self(images)}
+    def responses(
+        self, images: Tensor, layers: Sequence[str] | None = None, pool: Pool = None
+    ) -> dict[str, Tensor]:
+        """(n, units) for each of `layers`; by default those it was built with, or the features."""
+        for name in set(layers or ()) - {FEATURES}:
+            raise unknown("layer", name, [FEATURES])
+        return {FEATURES: self(images)}
+
+    def layers_to_compare(self) -> list[str]:
+        """In the order of depth: those it was built with, or else the ends of its stages."""
+        return [FEATURES]
 
     def fit(self, frozen: Tensor, labels: Tensor) -> None:
         """Learn in closed form from the training set, for models that do."""

@@ -16,7 +16,15 @@ _PRESENTATION = (
 )
 # The settings that are known only once a run is built.
 DERIVED = ("data.fingerprint", "model.fingerprint", "code", "method")
-DATA_PATHS = ("data.root", "data.annotations", "data.responses", "data.labels", "data.class_names")
+DATA_PATHS = (
+    "data.root",
+    "data.annotations",
+    "data.responses",
+    "data.labels",
+    "data.class_names",
+    "data.dissimilarities",
+    "data.baselines",
+)
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -32,6 +40,13 @@ def set_key(tree: dict[str, Any], key: str, value: Any) -> None:
     for parent in parents:
         tree = tree[parent]
     tree[last] = value
+
+
+def own_manipulations(task: dict[str, Any]) -> list[str]:
+    """The user's functions that a task's settings name, as module.function."""
+    named = [task.get(key) for key in ("manipulations", "manipulation", "train_on")]
+    flat = (name for own in named for name in (own if isinstance(own, list) else [own]))
+    return [name for name in flat if isinstance(name, str) and "." in name]
 
 
 def without_identifiers(config: dict[str, Any]) -> dict[str, Any]:

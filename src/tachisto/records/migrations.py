@@ -39,10 +39,13 @@ _GROUPING = {"folds": None, "group": "auto", "near_copies": True}
 _NEW_SETTINGS: dict[str, dict[str, Any]] = {
     "ImageFolder": _GROUPING
     | {"masks": "auto"}
-    | dict.fromkeys(["labels", "label_column", "image_column", "split_column", "pixel_range"]),
+    | dict.fromkeys(
+        ["labels", "label_column", "image_column", "split_column", "pixel_range", "target"]
+    ),
     "Faces": _GROUPING | {"pixel_range": None},
     "CaptionedImages": {"near_copies": True, "pixel_range": None},
     "AnnotatedPhotos": {"class_names": None, "pixel_range": None},
+    "Detection": {"manipulation": None, "level": None},
     "DeWindArrays": {"dots": "equal"},
     **{
         name: {"keep_everyone": True}

@@ -160,6 +160,8 @@ class Run:
 
     def baseline(self, metric: str) -> float | None:
         """What always naming the largest class would score."""
+        if metric in self.result.get("details", {}).get("baselines", ()):
+            return self.details["baselines"][metric]
         split, _, name = metric.partition("/")
         if self.result.get("kind") != "classification" or split not in self.details["counts"]:
             return None

@@ -116,6 +116,8 @@ class Study:
 
     def show(self, axis: str, value: Any) -> str:
         """A value in as few words as tell it from the axis's other values."""
+        if axis == "model.cut" and value is not None:
+            return f"before {value}"
         levels = self._levels[axis]
         if len({short_text(level) for level in levels}) == len(levels):
             return short_text(value)

@@ -69,7 +69,10 @@ def gallery_plots(conditions: list[Condition], opening: bool) -> Iterator[Plot]:
     for condition in conditions:
         run = condition.runs[0]
         first = run.details.get("opening", [])
-        names = [name for name in run.result["galleries"] if (name in first) == opening]
+        own = (
+            n for n in run.result["galleries"] if n not in run.details.get("drawn_elsewhere", ())
+        )
+        names = [name for name in own if (name in first) == opening]
         stored.append((condition, {name: run.gallery(name) for name in names}))
     for name in dict.fromkeys(name for _, galleries in stored for name in galleries):
         sharing: dict[str, list[int]] = {}

@@ -23,6 +23,7 @@ _TEXT_KEYS = (
     "description",
     "logger.project",
     *(f"data.{role}_column" for role in ("response", "label", "image", "split")),
+    "data.target",
 )
 _CONFIG_DIR = ("-cd", "--config-dir")
 _WITH_A_PATH = (*_CONFIG_DIR, "-cp", "--config-path", "--experimental-rerun")

@@ -60,6 +60,30 @@ def _query(program: str, arguments: list[str]) -> int:
     return 0
 
 
+def _activations(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(program, description="Save layers' outputs for some images.")
+    parser.add_argument("images", help="a folder, or one file")
+    parser.add_argument("settings", nargs="*", help="model=NAME model.layers=[...] and the like")
+    parser.add_argument("--into", required=True, help="a new .npz file")
+    parser.add_argument("--pool", help="mean, cls, grid or a grid's side (default: every unit)")
+    flags = parser.parse_intermixed_args(arguments)
+    from tachisto.runs.inspection import save_activations
+
+    pool = int(flags.pool) if flags.pool and flags.pool.isdecimal() else flags.pool
+    print(save_activations(flags.images, Path(flags.into).expanduser(), flags.settings, pool))
+    return 0
+
+
+def _layers(program: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(program, description="List a model's layers and shapes.")
+    parser.add_argument("settings", nargs="+", help="model=NAME, and any of its settings")
+    flags = parser.parse_args(arguments)
+    from tachisto.runs.inspection import layers_text, model_from
+
+    print(layers_text(model_from(flags.settings)))
+    return 0
+
+
 def _export(program: str, arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         program, description="Write trials for people: PNG files and PsychoPy conditions files."
@@ -175,5 +199,15 @@ def _cache(program: str, arguments: list[str]) -> int:
 
 SUBCOMMANDS: dict[str, Callable[[str, list[str]], int]] = {
     run.__name__.removeprefix("_"): run
-    for run in (_predict, _query, _export, _report, _rerun, _dashboard, _cache)
+    for run in (
+        _predict,
+        _query,
+        _activations,
+        _layers,
+        _export,
+        _report,
+        _rerun,
+        _dashboard,
+        _cache,
+    )
 }

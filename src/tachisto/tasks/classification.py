@@ -114,6 +114,8 @@ class Classification(Learner):
     def adapt_to(self, data: Any) -> None:
         if (labelled := self.labelled(data)) is None:
             return
+        if len(labelled.classes) < 2:
+            raise InputError("This task needs classes. For a number, use +experiment=layers.")
         new = not self.classes
         self.use_classes(labelled.classes)
         if new:
@@ -124,6 +126,10 @@ class Classification(Learner):
                 f"model.head={self.encoder.head} sees each training image once, so augmentation "
                 "would do nothing. Set augment=none, or model.head=linear."
             )
+
+    def training_set(self, split: StimulusSet) -> StimulusSet:
+        """What it learns from. A subclass may give another view of those images."""
+        return split
 
     def _frozen_part(self, data: LabelledImages) -> FrozenPart:
         # By all of the source's images, so that every split of them shares their features.
@@ -149,7 +155,7 @@ class Classification(Learner):
         if self.learns_by_gradient and not getattr(self.encoder, "fits_in_closed_form", False):
             return
         if data := self._labelled:
-            train = data.splits["train"]
+            train = self.training_set(data.splits["train"])
             stored = None if data.augment else self.stored_features(train)
             frozen = self._frozen_part(data).gather(train, stored)
             labels = torch.from_numpy(train.labels).to(self.device)

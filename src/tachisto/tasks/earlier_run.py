@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from tachisto.data.labelled import LabelledImages
+from tachisto.data.stimulus_set import StimulusSet
 from tachisto.errors import InputError
 from tachisto.models.classifier import Classifier
 from tachisto.models.encoder import Encoder
@@ -24,7 +25,7 @@ def carry_on(classifier: Classifier, data: LabelledImages) -> list[str]:
     folder, test, notes = saved.file.resolve().parent.parent, data.splits["test"], []
     classes, seen = saved.classes, 0
     if saved.trained_on is not None:
-        seen = len(set(saved.trained_on.split()).intersection(test.contents))
+        refuse_trained_images(classifier.encoder, test)
     elif (folder / RESULT).is_file():
         earlier = Run.load(folder)
         classes, seen = earlier.details.get("classes"), _seen_by_name(earlier, data)
@@ -32,13 +33,22 @@ def carry_on(classifier: Classifier, data: LabelledImages) -> list[str]:
         notes.append(
             "model.weights does not say which images it was trained on. Test it on others."
         )
+    _refuse(saved, seen)
+    return notes + _take_over(saved, classes, classifier, data)
+
+
+def refuse_trained_images(encoder: Encoder, tested: StimulusSet) -> None:
+    if (saved := encoder.saved_readout) and saved.trained_on:
+        _refuse(saved, len(set(saved.trained_on.split()).intersection(tested.contents)))
+
+
+def _refuse(saved: SavedReadOut, seen: int) -> None:
     if seen:
         raise InputError(
             f"{saved.file} was trained on {seen:,} of these test images, so their score would be "
             "too high. Split as its run did, with that seed and those data settings, or test on "
             "other images."
         )
-    return notes + _take_over(saved, classes, classifier, data)
 
 
 def _take_over(

@@ -178,3 +178,13 @@ def test_the_names_of_files_and_classes_stay_text(command, street, tmp_path):
         assert "<script" not in text and "&lt;script&gt;" in text
     stored = done.rows(done.runs[0] / "boxes.csv")
     assert [row["image"] for row in stored] == ["<script>.png", "'=1+1.png", 'été, "x".png']
+
+
+def test_a_detector_sees_degraded_images_and_no_cached_clean_ones(command, street, tiny_detr):
+    files = f"data.root={street}", f"data.annotations={street.parent}/boxes.csv"
+    live = *files, "model=detr", f"model.name={tiny_detr}"
+    clean = command("+experiment=detect", *live, output="clean").runs
+    degraded = command("+experiment=detect_robustness", *live, "task.level=1,0.1").runs
+    assert len({(run / "detections.json").read_text() for run in clean + degraded}) == 3
+    turned = command("+experiment=detect_robustness", *live, "task.manipulation=rotation", expect=2)
+    assert "move the boxes" in turned.err

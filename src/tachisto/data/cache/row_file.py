@@ -30,10 +30,15 @@ class RowFile:
 
     def __getitem__(self, rows: ArrayLike) -> NDArray[Any]:
         rows = np.asarray(rows)
-        values = np.empty((rows.size, *self.shape[1:]), self.dtype)
-        with self._lock:
-            for row, out in zip(rows.ravel().tolist(), values, strict=True):
-                self._file.seek(row * self._row_bytes)
-                if self._file.readinto(out) != self._row_bytes:
-                    raise IndexError(f"{self._file.name} has no row {row}.")
+        values = self.columns(rows.ravel(), 0, math.prod(self.shape[1:]))
         return values.reshape(*rows.shape, *self.shape[1:])
+
+    def columns(self, rows: NDArray[Any], start: int, stop: int) -> NDArray[Any]:
+        """A stretch of each flattened row."""
+        values = np.empty((len(rows), stop - start), self.dtype)
+        with self._lock:
+            for row, out in zip(rows.tolist(), values, strict=True):
+                self._file.seek(row * self._row_bytes + start * self.dtype.itemsize)
+                if self._file.readinto(out) != out.nbytes:
+                    raise IndexError(f"{self._file.name} has no row {row}.")
+        return values

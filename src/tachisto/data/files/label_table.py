@@ -13,8 +13,10 @@ from tachisto.data.files.tables import (
     PERSON_COLUMN,
     WORKBOOKS,
     UserTable,
+    is_blank,
     plain_name,
     read_columns,
+    to_number,
 )
 from tachisto.data.files.text import Faults
 from tachisto.errors import InputError, unknown
@@ -40,6 +42,7 @@ class Columns:
     label: str | None = None
     split: str | None = None
     group: str | int | None = None
+    target: str | None = None
 
 
 class _Table:
@@ -77,7 +80,7 @@ class _Table:
             found = [cell for cell in cells if self.finder.knows(cell)]
             return not all(map(str.isdecimal, found)), len(found)
 
-        taken = {self.heading(own) for own in (given.label, given.split) if own}
+        taken = {self.heading(own) for own in (given.label, given.split, given.target) if own}
         fits = {name: own for name in self.columns if name not in taken and (own := fit(name))[1]}
         # A heading such as `file` settles it, and `id` does not.
         named = self.heading("image", *IMAGE_COLUMN)
@@ -103,6 +106,10 @@ def read_label_table(root: Path, path: Path, given: Columns) -> Layout:
     others = [name for name in table.columns if name not in (image, split, group)]
     if given.group == "auto":
         group = table.choose("participant", None)
+    if given.target:
+        target = str(table.choose("label", given.target))
+        label = table.choose("label", given.label) if given.label else None
+        return _layout(table, image, label, split, group, target)
     label = table.choose("label", given.label) or (others[0] if len(others) == 1 else None)
     if label is None:
         raise InputError(
@@ -114,7 +121,14 @@ def read_label_table(root: Path, path: Path, given: Columns) -> Layout:
     return _layout(table, image, label, split, group)
 
 
-def _layout(table: _Table, image: str, label: str, split: str | None, group: str | None) -> Layout:
+def _layout(
+    table: _Table,
+    image: str,
+    label: str | None,
+    split: str | None,
+    group: str | None,
+    target: str | None = None,
+) -> Layout:
     finder, faults, path = table.finder, Faults(), table.read.path
     carried = [name for name in table.columns if name not in (image, label, split)]
     carried += [group] if group and group not in carried else []
@@ -123,11 +137,11 @@ def _layout(table: _Table, image: str, label: str, split: str | None, group: str
     spellings: dict[str, str] = {}
     left_out: dict[str, list[str]] = {"have no label": [], "name an image that is missing": []}
     for row, given in enumerate(table.columns[image]):
-        name = table.columns[label][row]
+        name = table.columns[label][row] if label else "all"
         # A and a are two classes of letters.
         key = name if len(name) == 1 else name.casefold()
         try:
-            if name.casefold() in _NO_LABEL:
+            if name.casefold() in _NO_LABEL or (target and is_blank(table.columns[target][row])):
                 left_out["have no label"].append(given)
             elif (file := finder.find(given)) is None:
                 left_out["name an image that is missing"].append(given)
@@ -135,14 +149,20 @@ def _layout(table: _Table, image: str, label: str, split: str | None, group: str
                 spellings.setdefault(key, name)
                 cells = {heading: table.columns[heading][row] for heading in carried}
                 own = key, _pool(table.columns[split][row]) if split else "", cells
-                if listed.setdefault(file, own)[:2] != own[:2]:
-                    raise InputError(f"{file} has another label or split above. Keep one row.")
+                if listed.setdefault(file, own)[:2] != own[:2] or (
+                    target and listed[file] is not own
+                ):
+                    raise InputError(
+                        f"{file} has another label, number or split above. Keep one row."
+                    )
+                if target:
+                    cells[target] = repr(to_number(cells[target], target))
                 if group and not cells[group]:
                     raise InputError(f"{group} is blank. Fill it in, or set data.group=null.")
         except InputError as fault:
             faults.add(table.read.place(row), fault)
     faults.refuse()
-    if len(spellings) < 2:
+    if len(spellings) < (1 if target else 2):
         raise InputError(
             f"The column {label} of {path} gives {len(spellings)} class(es) to the images in "
             f"{finder.root}. Check data.label_column and data.root."
@@ -152,7 +172,8 @@ def _layout(table: _Table, image: str, label: str, split: str | None, group: str
         Item(finder.files[file], labels[key], pool, file.rpartition(".")[0].lower(), cells)
         for file, (key, pool, cells) in sorted(listed.items())
     ]
-    notes = [f"In {path.name}, the column {image} gives the images, and {label} their classes."]
+    gives = f"{target} their numbers" if target else f"{label} their classes"
+    notes = [f"In {path.name}, the column {image} gives the images, and {gives}."]
     notes += [
         f"Left out {len(rows):,} row(s) that {why}, such as '{rows[0]}'."
         for why, rows in left_out.items()

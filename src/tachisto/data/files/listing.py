@@ -2,10 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tachisto.errors import InputError
+from tachisto.settings import AnyPath
 
 MAX_FILES = 1_000_000
 SUFFIXES = frozenset(
@@ -44,6 +45,17 @@ def visible_files(folder: Path) -> list[Path]:
     """Every file under `folder`. Links are followed, but not in a circle."""
     files = list(itertools.islice(_walk(folder, ()), MAX_FILES + 1))
     require_few_enough(folder, len(files))
+    return files
+
+
+def images_at(places: Iterable[AnyPath]) -> list[Path]:
+    """Each file, and the images below each folder."""
+    files = []
+    for place in (Path(place).expanduser() for place in places):
+        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
+        if not found:
+            raise InputError(f"{place} holds no images.")
+        files += found
     return files
 
 

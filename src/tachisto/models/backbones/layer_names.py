@@ -35,6 +35,9 @@ class LayerNames:
             raise InputError(f"Layer '{name}' runs more than once a pass. Name one beside it.")
         return found
 
+    def paths(self) -> dict[str, str]:
+        return {name: self._aliases.get(name, name) for name in self.choices()}
+
     def choices(self) -> list[str]:
         return [*self._aliases, *(n for n, call in self._calls.items() if n and call.times == 1)]
 

@@ -1,6 +1,7 @@
 """Any torch network as an encoder: cut before one layer, and frozen up to another."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypedDict
 
@@ -8,13 +9,15 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from tachisto.errors import InputError
+from tachisto.errors import InputError, unknown
 from tachisto.models.backbones import surgery
 from tachisto.models.backbones.float32 import keep_slow_layers_in_float32
 from tachisto.models.backbones.layer_names import LayerNames
 from tachisto.models.backbones.pooling import use_portable_pools
+from tachisto.models.backbones.stages import output_of, stage_ends
 from tachisto.models.backbones.trace import Call, outermost, parameters_behind, trace
-from tachisto.models.encoder import Encoder, Head, describe, tensor_fingerprint
+from tachisto.models.encoder import FEATURES, Encoder, Head, describe, tensor_fingerprint
+from tachisto.models.layer_pooling import Pool, pooled
 from tachisto.models.weights import (
     clear_unloaded,
     initialise_he_normal,
@@ -102,6 +105,7 @@ class Network(Encoder):
             self.source_fingerprint = tensor_fingerprint(loaded)
 
         end, dropped = self._cut(self._cut_point(cut, names, calls), calls)
+        self._learn_layers(names, calls, end)
         if weights not in ("default", "random"):
             clear_unloaded(body, unloaded)
         features = surgery.run(body, self._normalise(self.probe()))
@@ -259,10 +263,39 @@ class Network(Encoder):
             maps.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
         return maps.flatten(1)
 
-    def responses(self, images: Tensor) -> dict[str, Tensor]:
-        if not self._read:
+    def responses(
+        self, images: Tensor, layers: Sequence[str] | None = None, pool: Pool = None
+    ) -> dict[str, Tensor]:
+        if not (layers := layers or list(self._read)):
             return super().responses(images)
-        return surgery.run_reading(self.body, self._normalise(images), self._read)
+        paths = {name: self._path_of(name) for name in layers}
+        reduce = partial(pooled, pool=pool, size=self.size)
+        return surgery.run_reading(self.body, self._normalise(images), paths, reduce)
+
+    def _path_of(self, name: str) -> str:
+        for known in (name, name.lower()):
+            if known in self._paths:
+                return self._paths[known]
+        if name in self.layer_names:
+            raise InputError(f"Layer {name} is cut away. Build the model with it in its `layers`.")
+        raise unknown("layer", name, self._paths, limit=1000)
+
+    def layers_to_compare(self) -> list[str]:
+        depth = list(self._paths.values()).index
+        return sorted(self._read, key=lambda name: depth(self._path_of(name))) or self.stages
+
+    def _learn_layers(self, names: LayerNames, calls: dict[str, Call], end: int) -> None:
+        paths = dict(sorted(names.paths().items(), key=lambda pair: calls[pair[1]].end))
+        outputs = {name: output_of(calls[path]) for name, path in paths.items()}
+        self.layer_shapes = {n: tuple(o.shape[1:]) for n, o in outputs.items() if o is not None}
+        self._paths = {
+            name: paths[name] for name in self.layer_shapes if calls[paths[name]].end < end
+        }
+        # torchvision's AlexNet and VGG have a layer of that name.
+        self._paths.setdefault(whole := "output" if FEATURES in paths else FEATURES, "")
+        kept = {name: call for name, call in calls.items() if call.end < end}
+        usual = {path: name for name, path in reversed(self._paths.items())}
+        self.stages = [*(usual[path] for path in stage_ends(self.body, kept, self.size)), whole]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -20,8 +20,8 @@ def _averaging(inputs: int, outputs: int, device: torch.device) -> Tensor:
 
 
 def pool_by_products(maps: Tensor, height: int, width: int) -> Tensor:
-    down = _averaging(maps.shape[-2], height, maps.device).to(maps.dtype)
-    return down.T @ maps @ _averaging(maps.shape[-1], width, maps.device).to(maps.dtype)
+    down = _averaging(int(maps.shape[-2]), height, maps.device).to(maps.dtype)
+    return down.T @ maps @ _averaging(int(maps.shape[-1]), width, maps.device).to(maps.dtype)
 
 
 def average_pool(maps: Tensor, size: Any) -> Tensor:

@@ -40,25 +40,32 @@ def run_through(body: nn.Module, images: Tensor, layer: str) -> Any:
         return run(body, images)
 
 
-def run_reading(body: nn.Module, images: Tensor, layers: dict[str, str]) -> dict[str, Tensor]:
-    """The flattened outputs of `layers`, a mapping from any names to the modules' own."""
+def run_reading(
+    body: nn.Module, images: Tensor, layers: dict[str, str], reduce: Callable[[str, Tensor], Tensor]
+) -> dict[str, Tensor]:
+    """The reduced outputs of `layers`, a mapping from any names to the modules' own.
+
+    "" is the whole pass. Without it, nothing runs after the last of them.
+    """
     outputs = {}
 
     def keep(name: str) -> Callable[..., None]:
         def hook(module: nn.Module, args: Any, output: Any) -> None:
-            tensor = output if isinstance(output, Tensor) else output[0]
             # A copy, since an in-place ReLU may follow.
-            outputs[name] = tensor.clone(memory_format=torch.contiguous_format).view(
-                len(images), -1
-            )
+            outputs[name] = reduce(
+                name, output if isinstance(output, Tensor) else output[0]
+            ).clone()
+            if len(outputs) == len(layers):
+                raise _Reached(None)
 
         return hook
 
     with ExitStack() as hooks:
         for name, path in layers.items():
-            hooks.enter_context(body.get_submodule(path).register_forward_hook(keep(name)))
-        run(body, images)
-    return {name: outputs[name] for name in layers}
+            if path:
+                hooks.enter_context(body.get_submodule(path).register_forward_hook(keep(name)))
+        last = run(body, images)
+    return {name: outputs[name] if path else last.flatten(1) for name, path in layers.items()}
 
 
 def run_after(

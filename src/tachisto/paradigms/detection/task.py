@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
+from tachisto.data.manipulations import Degradation
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.models.detectors import Detector, PhotoDetector, Predictions
@@ -16,7 +18,8 @@ from tachisto.paradigms.detection.formats.results import read_results, results_t
 from tachisto.paradigms.detection.outcome import summarise
 from tachisto.paradigms.detection.photos import AnnotatedPhotos
 from tachisto.records.outcome import Outcome
-from tachisto.settings import Share, checked
+from tachisto.settings import Share, Text, checked
+from tachisto.stimuli.draws import subseed
 from tachisto.tasks.activations import arithmetic_of, repays_converting, store_for
 from tachisto.tasks.base import Task
 
@@ -24,8 +27,12 @@ from tachisto.tasks.base import Task
 _PIXELS_AN_IMAGE = 400_000
 
 
-def detect(detector: Detector, batch: BoxBatch, rows: Sequence[int], device: Any) -> dict[int, Raw]:
-    found = [own.float().cpu().numpy() for own in detector(batch.images(rows).to(device))]
+def detect(
+    detector: Detector, batch: BoxBatch, rows: Sequence[int], device: Any, images: Any = None
+) -> dict[int, Raw]:
+    """`images` take the place of the batch's own."""
+    images = batch.images(rows) if images is None else torch.from_numpy(images)
+    found = [own.float().cpu().numpy() for own in detector(images.to(device))]
     if not all(np.isfinite(own).all() for own in found):
         raise ArithmeticError("the detector's outputs are not finite.")
     return dict(zip(rows, found, strict=True))
@@ -40,7 +47,12 @@ class Detection(Task):
 
     @checked
     def __init__(
-        self, model: Any, score_threshold: float = 0.5, iou_threshold: Share = 0.5
+        self,
+        model: Any,
+        score_threshold: float = 0.5,
+        iou_threshold: Share = 0.5,
+        manipulation: Text | None = None,
+        level: float | None = None,
     ) -> None:
         super().__init__(model)
         named = isinstance(model, Detector) and hasattr(model, "classes")
@@ -51,6 +63,31 @@ class Detection(Task):
         self.thresholds = {"score": score_threshold, "iou": iou_threshold}
         self.save_hyperparameters({f"{n}_threshold": float(v) for n, v in self.thresholds.items()})
         self._read_for: object = None
+        self.hparams.update(manipulation=manipulation, level=level)
+        self._degradation = Degradation(manipulation) if manipulation else None
+        if (manipulation is None) != (level is None):
+            raise InputError("Give task.manipulation and task.level together.")
+        if self._degradation and level is not None:
+            self._degradation.checked_levels([level])
+            if not named:
+                raise InputError("Stored detections cannot see degraded images. Name a detector.")
+            if self._degradation.moves_things or self._degradation.needs_a_spectrum:
+                raise InputError(
+                    f"{manipulation} would move the boxes, or needs images of one size. "
+                    "Choose another."
+                )
+
+    def _seeds(self, rows: Sequence[int]) -> list[int]:
+        return [subseed(self.data.seed, self.data.test.names[row]) for row in rows]
+
+    def _degraded(self, batch: BoxBatch, rows: Sequence[int]) -> Any:
+        if self._degradation is None:
+            return None
+        pairs, level = (
+            zip(batch.set.images(rows), self._seeds(rows), strict=True),
+            self.hparams["level"],
+        )
+        return np.concatenate([self._degradation(one[None], level, seed) for one, seed in pairs])
 
     def adapt_to(self, data: AnnotatedPhotos) -> None:
         if not isinstance(data, AnnotatedPhotos):
@@ -73,7 +110,12 @@ class Detection(Task):
                 self.model, pixels, self.trainer
             ):
                 self.model.use_engine(store_for(*key))
-            self._cache = DetectionCache(fingerprint(*key, converts), self.data.test.digests)
+            digests = self.data.test.digests
+            if self._degradation:
+                changed = self._degradation.key, self.hparams["level"]
+                pairs = zip(digests, self._seeds(range(len(digests))), strict=True)
+                digests = [fingerprint(*changed, *pair) for pair in pairs]
+            self._cache = DetectionCache(fingerprint(*key, converts), digests)
         self._raw = dict(self._cache.known) if self._cache else {}
 
     def on_predict_start(self) -> None:
@@ -84,7 +126,8 @@ class Detection(Task):
         if isinstance(self.model, Predictions) or not waiting:
             return
         began = time.perf_counter()
-        for row, raw in detect(self.model, batch, waiting, self.device).items():
+        degraded = self._degraded(batch, waiting)
+        for row, raw in detect(self.model, batch, waiting, self.device, degraded).items():
             self._raw[row] = raw
             if self._cache:
                 self._cache.keep(row, raw)
@@ -108,6 +151,6 @@ class Detection(Task):
         outcome.notes += notes
         if not isinstance(self.model, Predictions):
             outcome.files["detections.json"] = results_text(found, names, data.annotations)
-        if self.model.weights_fingerprint:
+        if self.model.weights_fingerprint and not self._degradation:
             outcome.details["seedless"] = True
         return outcome

@@ -12,7 +12,7 @@ from hydra.utils import get_object
 
 from tachisto.analysis.intervals import Design
 from tachisto.fingerprints import content_fingerprint, fingerprint, source_files, source_fingerprint
-from tachisto.records.identity import flatten, paths_by_content
+from tachisto.records.identity import flatten, own_manipulations, paths_by_content
 from tachisto.runs.job.config import Job
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ def _versions() -> dict[str, str]:
 
 
 def _users_code(config: dict[str, Any]) -> str | None:
-    modules, unsaved = [], []
+    modules = [name.rpartition(".")[0] for name in own_manipulations(config["task"])]
+    unsaved = []
     for key, target in flatten(config | {"logger": None}).items():
         if key.endswith("_target_") and (parts := target.split("."))[0] not in _LIBRARIES:
             thing = get_object(target)

@@ -12,7 +12,7 @@ import torch
 
 from tachisto.analysis.calibration import confidence
 from tachisto.data.files.images import ImageFormat, decode, pixel_range_of, unreadable
-from tachisto.data.files.listing import is_image, visible_files
+from tachisto.data.files.listing import images_at
 from tachisto.errors import InputError
 from tachisto.models.checkpoints import read_checkpoint, read_state
 from tachisto.models.classifier import Classifier, read_out
@@ -45,7 +45,7 @@ class SavedClassifier:
 
     def predict(self, images: AnyPath | Iterable[AnyPath]) -> list[Prediction]:
         """One prediction for each file, and for each image below each folder."""
-        files = _find([images] if isinstance(images, str | PathLike) else images)
+        files = images_at([images] if isinstance(images, str | PathLike) else images)
         device = next(iter(self.module.readout.state_dict().values())).device
         target = self.image_format
         target = replace(target, pixel_range=target.pixel_range or pixel_range_of(files))
@@ -76,16 +76,6 @@ def _decode(target: ImageFormat, file: Path) -> np.ndarray | str:
         return decode(file, target)
     except InputError as fault:
         return str(fault)
-
-
-def _find(places: Iterable[AnyPath]) -> list[Path]:
-    files = []
-    for place in (Path(place).expanduser() for place in places):
-        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
-        if not found:
-            raise InputError(f"{place} holds no images.")
-        files += found
-    return files
 
 
 def load_classifier(folder: AnyPath, trust: bool = False) -> SavedClassifier:

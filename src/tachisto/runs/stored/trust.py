@@ -7,6 +7,7 @@ from typing import Any
 
 from tachisto import paradigms
 from tachisto.errors import InputError
+from tachisto.records.identity import own_manipulations
 from tachisto.records.run import RESULT, Run
 from tachisto.report.wandb.mirror import WANDB_LOGGER
 
@@ -29,6 +30,7 @@ def _foreign(node: Any, exported: set[str]) -> Iterator[str]:
             isinstance(node["_target_"], str) and node["_target_"] in exported
         ):
             yield str(node["_target_"])
+        yield from own_manipulations(node)
         node = list(node.values())
     if isinstance(node, list):
         for child in node:

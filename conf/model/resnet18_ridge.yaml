@@ -1,0 +1,3 @@
+defaults: [resnet18, _self_]
+freeze: all
+head: ridge

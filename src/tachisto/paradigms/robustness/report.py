@@ -1,0 +1,69 @@
+"""The report's sections for robustness."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tachisto.paradigms.robustness.analysis import Curve, column_of, on_scale
+from tachisto.records.conditions import Condition
+from tachisto.records.study import Study
+from tachisto.report import classification
+from tachisto.report.figures import Plot, add_legend, draw_estimates, look
+from tachisto.report.text import Table, with_interval
+
+
+def sections(study: Study, conditions: list[Condition]) -> Iterator[Table | Plot]:
+    names = list(dict.fromkeys(n for c in conditions for n in c.runs[0].details["manipulations"]))
+    for name in names:
+        yield _curves(name, [c for c in conditions if name in c.runs[0].details["manipulations"]])
+    rows = [
+        [
+            c.label,
+            *(
+                with_interval(c.estimate(m))
+                for m in ("test/accuracy", *(f"{n}/accuracy" for n in names))
+            ),
+        ]
+        for c in conditions
+    ]
+    trained = "task.train_on" in study.axes
+    title = "Trained on one manipulation, tested on each" if trained else "Accuracy over all levels"
+    yield Table(title, ["condition", "unchanged", *names], rows, "Means, with 95% intervals.")
+    yield from classification.sections(study, conditions)
+
+
+def _curves(name: str, conditions: list[Condition]) -> Plot:
+    """Levels are evenly spaced, each below its picture."""
+    run = conditions[0].runs[0]
+    about = run.details["manipulations"][name]
+    own_levels = [c.runs[0].details["manipulations"][name]["levels"] for c in conditions]
+    levels = list(dict.fromkeys(level for own in own_levels for level in own))
+    if about["scale"]:
+        levels.sort(reverse=about["levels"][0] > about["levels"][-1])
+    figure = Figure((7.2, 4.8), layout="constrained")
+    strip, ax = figure.subplots(2, sharex=True, height_ratios=[7 / len(levels) * 0.9, 3.4])
+    tiles = np.hsplit(np.asarray(run.gallery(name).sheet), len(about["levels"]))
+    for level, tile in zip(about["levels"], tiles, strict=True):
+        x, high = levels.index(level), 0.94 * tile.shape[0] / tile.shape[1]
+        strip.imshow(tile, "gray", vmin=0, vmax=255, extent=(x - 0.47, x + 0.47, 0, high))
+    strip.set_axis_off()
+    for index, (condition, own) in enumerate(zip(conditions, own_levels, strict=True)):
+        found = [e for level in own if (e := condition.estimate(column_of(name, level)))]
+        fitted = bool(condition.by_seed(f"{name}/threshold"))
+        draw_estimates(ax, list(map(levels.index, own)), found, index, condition.label, not fitted)
+        if fitted:
+            fine = np.linspace(0, len(levels) - 1, 200)
+            along = on_scale(np.interp(fine, range(len(levels)), levels), about["scale"])
+            rows = (one.table("level_items") for one in condition.runs)
+            fits = [Curve(name, own, about["scale"], items).fit()(along) for items in rows]
+            ax.plot(fine, np.mean(fits, axis=0), color=look(index)["color"], lw=1.2)
+    ax.axhline(1 / len(run.details["classes"]), color="grey", ls=":", label="chance")
+    ax.set_xticks(range(len(levels)), [f"{level:g}" for level in levels])
+    words = name.replace("_", " ")
+    ax.set(xlabel=f"{words}: {about['unit']}", ylabel="accuracy", ylim=(-0.02, 1.02))
+    ax.set_xlim(-0.5, len(levels) - 0.5)
+    add_legend(figure, [ax])
+    caption = "Means with 95% intervals. Smooth lines are fits, which weigh all classes alike."
+    private = run.details["private"]
+    return Plot(f"curve_{name}", f"Accuracy under {words}", figure, caption, private)
