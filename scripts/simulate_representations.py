@@ -12,6 +12,7 @@ from numpy.random import Generator
 from scipy.spatial.distance import pdist
 
 from tachisto.analysis.intervals import Items, Score, condition_estimate, crossed, jackknifed
+from tachisto.analysis.metric_kinds import judged
 from tachisto.analysis.similarity import Ranked, agreement, noise_ceilings
 from tachisto.analysis.statistics import Estimate
 from tachisto.paradigms.layers.analysis import scores_of_layer
@@ -41,7 +42,7 @@ def correlation(images: int, rng: Generator) -> Estimate:
     pairs = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], images)
     rows = [{"name": rng.random(), "from layer": a, "target": b} for a, b in pairs]
     ((_, value, items),) = scores_of_layer(rows, "layer", numeric=True)
-    return interval(value, items)
+    return judged("layer/correlation", interval(value, items))
 
 
 def similarity(images: int, people: int, ceiling: bool, rng: Generator) -> Estimate:

@@ -71,6 +71,32 @@ def test_tokens_and_maps_with_their_channels_last():
     )
 
 
+@pytest.mark.parametrize(
+    ("make", "layer", "axes"),
+    [
+        (lambda: Timm("resnet18", "random", (196, 150)), "layer1", (2, 3)),
+        (lambda: Timm("test_convnext", "random", 96), "stages.0", (2, 3)),
+        (lambda: Timm("test_mambaout", "random", 64), "stages.0", (1, 2)),
+        (
+            lambda: Torchvision("convnext_tiny", "random", 384, cut="features.2"),
+            "features.1",
+            (2, 3),
+        ),
+        (lambda: Torchvision("swin_t", "random", 384, cut="features.2"), "features.1", (1, 2)),
+    ],
+)
+def test_channels_are_found_even_where_a_side_has_their_number(make, layer, axes):
+    model, images = make(), pixels(64, 1)
+    found = torch.from_numpy(activations(images, model, layer, "mean")[layer])
+    assert_close(found, hooked(model, layer, images).mean(dim=axes))
+
+
+def test_one_picture_is_not_taken_for_a_batch():
+    with pytest.raises(InputError, match=r"image\[None\]"):
+        activations(pixels(64)[0], HOG())
+    assert len(activations(list(pixels(64)), HOG())["features"]) == 3
+
+
 def test_files_give_what_their_pixels_give_even_on_disk(tmp_path, monkeypatch):
     root, model = make_folder(tmp_path / "photos", size=(48, 48)), DotNet(size=48)
     files = sorted(root.glob("*/*"))

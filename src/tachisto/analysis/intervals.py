@@ -98,12 +98,14 @@ def crossed(value: float, *influences: Floats) -> Items:
     Each member's influence is its pseudo-value, less their mean.
     """
     kinds = [own for own in influences if len(own) > 1]
-    # So weighted, each sample's degrees of freedom count by its share of the variance.
-    spreads = np.concatenate([np.full(len(own), own.std() + 1e-12) for own in kinds])
-    sizes = np.concatenate([np.full(len(own), len(own)) for own in kinds])
-    classes = np.repeat(np.arange(len(kinds)), list(map(len, kinds)))
-    values = value + np.concatenate(kinds) / spreads
-    return Items(np.arange(len(values)), classes, spreads / sizes, values)
+    count = sum(map(len, kinds))
+
+    def reach(members: int) -> float:
+        return float(special.stdtrit(members - 1, 0.975)) / math.sqrt(members * (members - 1))
+
+    # Each sample counts with its own t (Banerjee 1961), since people may be few.
+    values = value + np.concatenate([own * reach(len(own)) / reach(count) for own in kinds])
+    return Items(np.arange(count), np.zeros(count, np.intp), np.full(count, 1 / count), values)
 
 
 @dataclass(frozen=True)

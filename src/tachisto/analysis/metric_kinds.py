@@ -1,5 +1,6 @@
 """What a metric's name says of its range."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -25,13 +26,20 @@ def is_positive_fit(metric: str) -> bool:
 
 
 def judged(metric: str, found: Estimate) -> Estimate:
-    """Marks a fit that the data do not pin down.
+    """Keeps a correlation's interval within its range, and marks a fit that is not pinned down.
 
     That is a Weber fraction or PSE whose interval spans a factor of ten, or a DeWind weight that
     could be off by more than its own size and by more than 2.
     """
     if found.low is None or found.high is None:
         return found
+    if metric.endswith("/correlation") and abs(found.mean) < 1:
+        # On Fisher's scale, where its error does not depend on its size.
+        centre, slope = math.atanh(found.mean), 1 / (1 - found.mean**2)
+        low, high = (
+            math.tanh(centre + (end - found.mean) * slope) for end in (found.low, found.high)
+        )
+        return replace(found, low=low, high=high)
     if is_positive_fit(metric):
         loose = found.high > _WIDEST_RATIO * found.low
     else:

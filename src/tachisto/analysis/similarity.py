@@ -55,7 +55,7 @@ def agreement(pairs: Iterable[tuple[Ranked, Ranked]]) -> Agreement:
 def noise_ceilings(people: Sequence[Ranked]) -> tuple[Agreement, Agreement]:
     """Each person against the mean of the ranked matrices, without them and with them.
 
-    After Nili et al. (2014). The intervals take those means as given.
+    After Nili et al. (2014).
     """
 
     def ranks(person: Ranked) -> Floats:
@@ -65,7 +65,9 @@ def noise_ceilings(people: Sequence[Ranked]) -> tuple[Agreement, Agreement]:
     total = sum(map(ranks, people))
     everyone = Ranked(np.asarray(total))
     lower = agreement((one, Ranked(total - ranks(one))) for one in people)
-    return lower, agreement((one, everyone) for one in people)
+    upper = agreement((one, everyone) for one in people)
+    # A person pulls twice: with their own score, and as a part of the mean in the others'.
+    return lower._replace(people=2 * lower.people), upper._replace(people=2 * upper.people)
 
 
 def products_of(parts: Iterable[Floats]) -> tuple[Floats, Floats]:

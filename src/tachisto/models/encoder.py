@@ -29,6 +29,7 @@ _AFTER_THE_FROZEN_PART = {
     "layer_shapes",
     "stages",
     "_paths",
+    "_last",
     "saved_readout",
     "weights_fingerprint",
     "source_fingerprint",

@@ -11,35 +11,29 @@ from tachisto.models.backbones.pooling import pool_by_products
 
 # The mean over positions, the class token, or the means in a grid; "grid" has a side of 2.
 Pool = Literal["mean", "cls", "grid"] | Annotated[int, Field(ge=1, le=16)] | None
+_MOST_OTHER_TOKENS = 8
 
 
-def _channels_are_last(maps: Tensor, size: tuple[int, int]) -> bool:
-    """As in Swin. The two axes that have the image's proportions are the positions."""
-    a, b, c = map(int, maps.shape[1:])
-    first, last = (abs(math.log(own * size[1] / size[0])) for own in (a / b, b / c))
-    return first < last
+def _grid_of(tokens: int, size: tuple[int, int]) -> tuple[int, int] | None:
+    """The rows and columns of patches that leave the fewest other tokens, such as a class token."""
+    grids = ((size[0] // side, size[1] // side) for side in range(1, min(size) + 1))
+    return next((own for own in grids if 0 <= tokens - math.prod(own) <= _MOST_OTHER_TOKENS), None)
 
 
-def sides_of(maps: Tensor, size: tuple[int, int]) -> tuple[int, ...]:
-    return tuple(maps.shape[1:3] if _channels_are_last(maps, size) else maps.shape[2:])
-
-
-def pooled(name: str, output: Tensor, pool: Pool, size: tuple[int, int]) -> Tensor:
-    """(n, units), for an input of that `size`. Without a `pool`, every unit is kept."""
+def pooled(name: str, output: Tensor, pool: Pool, size: tuple[int, int], last: bool) -> Tensor:
+    """(n, units), for an input of that `size`. `last` says that maps have their channels last."""
     if pool is None or output.ndim not in (3, 4):
         return output.flatten(1)
-    extra = 0
     if output.ndim == 3:
-        count = int(output.shape[1])
-        rows = max(int(math.sqrt(count * size[0] / size[1])), 1)
-        extra = count - rows * (columns := max(rows * size[1] // size[0], 1))
-        if pool == "cls" and extra:
-            return output[:, 0]
         if pool == "mean":
             return output.mean(dim=1)
-        maps = output[:, extra:].transpose(1, 2).unflatten(2, (rows, columns))
+        if (grid := _grid_of(count := int(output.shape[1]), size)) is None:
+            raise InputError(f"The tokens of layer {name} form no grid. Pool it by mean.")
+        if (others := count - math.prod(grid)) and pool == "cls":
+            return output[:, 0]
+        maps = output[:, others:].transpose(1, 2).unflatten(2, grid)
     else:
-        maps = output.permute(0, 3, 1, 2) if _channels_are_last(output, size) else output
+        maps = output.permute(0, 3, 1, 2) if last else output
     if pool == "cls":
         raise InputError(f"Layer {name} has no class token. Pool it by mean or grid.")
     if pool == "mean":

@@ -148,7 +148,16 @@ def _array(shape: tuple[int, int], on_disk: bool) -> Floats:
 
 
 def _batches(images: Any, model: Encoder) -> tuple[list[str], Iterator[NDArray[np.uint8]]]:
+    if not isinstance(images, str | PathLike | np.ndarray | torch.Tensor):
+        if not (images := list(images)):
+            raise InputError("There are no images. Give a folder, files or an array.")
+        if not isinstance(images[0], str | PathLike):
+            if len({np.shape(image) for image in images}) > 1:
+                raise InputError("These images differ in size. Resize them, or give their files.")
+            images = np.stack(images)
     if isinstance(images, np.ndarray | torch.Tensor):
+        if images.ndim == 3 and images.shape[2] <= 4:
+            raise InputError("That is one image. Give a batch of them, as in image[None].")
         pixels = np.asarray(images)[(..., None) if images.ndim == 3 else ...]
         if pixels.dtype != np.uint8 or pixels.ndim != 4 or pixels.shape[3] not in (1, 3):
             raise InputError(

@@ -7,6 +7,7 @@ from sklearn.linear_model import RidgeCV
 from helpers import TINY_DOTS, TINY_FOLDER
 from tachisto import activations, load_study
 from tachisto.analysis.intervals import Score, condition_estimate
+from tachisto.analysis.metric_kinds import judged
 from tachisto.models import DotNet
 from tachisto.models.heads import RELATIVE_PENALTIES
 from tachisto.paradigms.layers.analysis import scores_of_layer
@@ -71,7 +72,9 @@ def test_a_correlations_interval_covers_the_truth():
             {"name": f"{study} {n}", "from a": a, "target": b} for n, (a, b) in enumerate(pairs)
         ]
         ((_, value, items),) = scores_of_layer(rows, "a", numeric=True)
-        found = condition_estimate([Score(value, items=items)], share=False)
+        found = judged(
+            "a/correlation", condition_estimate([Score(value, items=items)], share=False)
+        )
         covered += found.low < 0.6 < found.high
     assert 0.92 <= covered / 300 <= 0.985
 

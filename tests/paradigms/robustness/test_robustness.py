@@ -134,8 +134,8 @@ def negative(tmp_path, monkeypatch):
 
 
 def test_ones_own_function_can_be_tested_and_trained_on(command, folder, negative):
-    recipe = study(folder, *negative, "+task.levels.greyscale=[1]")
-    assert "Unknown manipulation in task.levels" in command(*recipe, expect=2).err
+    recipe = study(folder, *negative, "+task.levels.grayscal=[1]")
+    assert "Did you mean greyscale" in command(*recipe, expect=2).err
     done = command("-m", *recipe[:-1], "task.train_on=null,my_changes.negative")
     assert levels_of(done) == {("negative", 0): 1, ("negative", 1): 0}
     assert 0 < levels_of(done, 1)["negative", 1] <= 1 and levels_of(done, 1) != levels_of(done)

@@ -71,7 +71,7 @@ def test_an_images_influence_is_what_leaving_it_out_does(tied):
 
 
 def test_the_interval_covers_the_truth_over_people_and_images():
-    found = [agreement_of(*world(seed)) for seed in range(200)]
+    found = [agreement_of(*world(seed, people=4)) for seed in range(200)]
     truth, covered = np.mean([own.value for own in found]), 0
     for own in found:
         interval = condition_estimate([Score(own.value, items=crossed(*own))], share=False)
@@ -107,6 +107,22 @@ WRITERS = {
     "no_diagonal.csv": lambda f: FRAME.mask(np.eye(COUNT, dtype=bool)).to_csv(
         f, header=False, index=False
     ),
+    "places.csv": lambda f: pandas.DataFrame(SQUARES[0]).to_csv(f, index=False),
+    "r.csv": lambda f: pandas.DataFrame(
+        SQUARES[0], range(1, 9), [f"V{n}" for n in range(1, 9)]
+    ).to_csv(f),
+    "trimmed.csv": lambda f: LOWER.iloc[1:, :-1].to_csv(f, index_label="image"),
+    "series.csv": lambda f: pandas.Series(PEOPLE[0], name="d").to_csv(f),
+    "both_columns.csv": lambda f: pandas.DataFrame(PEOPLE.T).to_csv(f),
+    "both_framed_rows.csv": lambda f: pandas.DataFrame(PEOPLE).to_csv(f),
+    "both_headed_rows.csv": lambda f: pandas.DataFrame(PEOPLE).to_csv(f, index=False),
+    "indexed_pairs.csv": lambda f: (
+        pandas.DataFrame(PAIRS, columns=["a", "b"]).assign(d=PEOPLE[0]).to_csv(f)
+    ),
+    "names.npz": lambda f: np.savez(f, rdm=SQUARES[0, ::-1, ::-1], names=NAMES[::-1]),
+    "names.mat": lambda f: savemat(
+        f, {"rdm": SQUARES[0, ::-1, ::-1], "names": np.array(NAMES[::-1], object)}
+    ),
     "upper.npy": lambda f: np.save(f, np.triu(SQUARES[0])),
     "both_condensed.npy": lambda f: np.save(f, PEOPLE),
     "both_rows.csv": lambda f: np.savetxt(f, PEOPLE, delimiter=","),
@@ -131,6 +147,27 @@ def read(root, file, **settings):
 def test_every_form_gives_the_same_matrix(root, tmp_path, name):
     WRITERS[name](file := tmp_path / name)
     assert read(root, file) == pytest.approx(PEOPLE[: 2 if "both" in name else 1])
+
+
+def test_images_that_are_named_by_number(root, tmp_path):
+    for number, image in enumerate(sorted(root.iterdir()), start=1):
+        image.rename(root / f"{number}.png")
+    numbered = pandas.DataFrame(SQUARES[0], range(1, 9), range(1, 9)).iloc[::-1, ::-1]
+    pairs = pandas.DataFrame(itertools.combinations(range(1, 9), 2), columns=["a", "b"])
+    for text in (
+        numbered.to_csv(),
+        numbered.to_csv(index=False),
+        numbered.to_csv(index_label="image"),
+        pairs.assign(d=PEOPLE[0]).to_csv(index=False),
+    ):
+        (tmp_path / "a.csv").write_text(text)
+        assert read(root, tmp_path / "a.csv") == pytest.approx(PEOPLE[:1])
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (1, 2, 0)])
+def test_as_many_people_as_images(root, tmp_path, axes):
+    np.save(tmp_path / "a.npy", np.triu(SQUARES.repeat(4, axis=0)).transpose(axes))
+    assert read(root, tmp_path / "a.npy") == pytest.approx(PEOPLE.repeat(4, axis=0))
 
 
 def test_unclear_matrices_are_refused_with_a_remedy(root, tmp_path):

@@ -1,7 +1,6 @@
 """Any torch network as an encoder: cut before one layer, and frozen up to another."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypedDict
 
@@ -14,7 +13,7 @@ from tachisto.models.backbones import surgery
 from tachisto.models.backbones.float32 import keep_slow_layers_in_float32
 from tachisto.models.backbones.layer_names import LayerNames
 from tachisto.models.backbones.pooling import use_portable_pools
-from tachisto.models.backbones.stages import output_of, stage_ends
+from tachisto.models.backbones.stages import output_of, stage_ends, with_channels_last
 from tachisto.models.backbones.trace import Call, outermost, parameters_behind, trace
 from tachisto.models.encoder import FEATURES, Encoder, Head, describe, tensor_fingerprint
 from tachisto.models.layer_pooling import Pool, pooled
@@ -269,7 +268,10 @@ class Network(Encoder):
         if not (layers := layers or list(self._read)):
             return super().responses(images)
         paths = {name: self._path_of(name) for name in layers}
-        reduce = partial(pooled, pool=pool, size=self.size)
+
+        def reduce(name: str, output: Tensor) -> Tensor:
+            return pooled(name, output, pool, self.size, paths[name] in self._last)
+
         return surgery.run_reading(self.body, self._normalise(images), paths, reduce)
 
     def _path_of(self, name: str) -> str:
@@ -294,8 +296,9 @@ class Network(Encoder):
         # torchvision's AlexNet and VGG have a layer of that name.
         self._paths.setdefault(whole := "output" if FEATURES in paths else FEATURES, "")
         kept = {name: call for name, call in calls.items() if call.end < end}
+        self._last = with_channels_last(self.body, kept)
         usual = {path: name for name, path in reversed(self._paths.items())}
-        self.stages = [*(usual[path] for path in stage_ends(self.body, kept, self.size)), whole]
+        self.stages = [*(usual[path] for path in stage_ends(self.body, kept, self._last)), whole]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -1,11 +1,11 @@
-"""Finds where a network's stages end, from one dry run."""
+"""Finds where a network's stages end and how its maps are laid out, from one dry run."""
 
 from collections import Counter
 
+import torch
 from torch import Tensor, nn
 
 from tachisto.models.backbones.trace import Call, outermost
-from tachisto.models.layer_pooling import sides_of
 
 
 def output_of(call: Call) -> Tensor | None:
@@ -16,10 +16,34 @@ def output_of(call: Call) -> Tensor | None:
     return output if isinstance(output, Tensor) else None
 
 
-def stage_ends(body: nn.Module, calls: dict[str, Call], size: tuple[int, int]) -> list[str]:
+def with_channels_last(body: nn.Module, calls: dict[str, Call]) -> set[str]:
+    """The layers whose maps are (n, height, width, channels), as Swin's are.
+
+    Sizes cannot tell, since a side may equal the number of channels. The latest weights can: a
+    linear layer or a LayerNorm works on the last axis.
+    """
+    found, latest = set(), None
+    for name, call in sorted(calls.items(), key=lambda pair: pair[1].end):
+        layer, output = body.get_submodule(name), output_of(call)
+        if isinstance(layer, nn.Conv2d):
+            latest = None
+        elif isinstance(layer, nn.Linear | nn.LayerNorm) and output is not None:
+            latest = (
+                output if layer.weight is None or len(layer.weight) == output.shape[-1] else None
+            )
+        if latest is None or output is None or output.ndim != 4 or output.stride(3) != 1:
+            continue
+        if output.shape[3] == latest.shape[-1] and latest.ndim > 2:
+            turned = output.permute(0, 2, 3, 1).flatten()
+            if not torch.equal(turned, latest.flatten()):
+                found.add(name)
+    return found
+
+
+def stage_ends(body: nn.Module, calls: dict[str, Call], last: set[str]) -> list[str]:
     """The last layer at each size of map. Where there is one size, four evenly spaced blocks."""
     sizes = {
-        name: sides_of(output, size) if output.ndim == 4 else (output.shape[1],)
+        name: tuple(output.shape[1:-1] if name in last or output.ndim == 3 else output.shape[2:])
         for name, call in calls.items()
         if name and call.times == 1 and (output := output_of(call)) is not None and output.ndim > 2
     }

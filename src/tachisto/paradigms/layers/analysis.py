@@ -12,8 +12,8 @@ Row = dict[str, Any]
 
 def correlation(predicted: Any, true: Any) -> float:
     """Pearson's, and 0 for a prediction that never varies."""
-    a, b = predicted - predicted.mean(), true - true.mean()
-    return float(a @ b / scale) if (scale := np.sqrt((a @ a) * (b @ b))) else 0.0
+    varies = all(np.ptp(own) > 1e-12 * np.abs(own).max() for own in (predicted, true))
+    return float(np.corrcoef(predicted, true)[0, 1]) if varies else 0.0
 
 
 def scores_of_layer(

@@ -55,6 +55,12 @@ class LayerReadouts(Task):
             refuse_trained_images(self.model, data.splits[name])
         self._target = self.hparams["target"] or getattr(data, "target", None)
         self._targets = {name: self._targets_of(own, data) for name, own in data.splits.items()}
+        for name, own in self._targets.items() if self._target else ():
+            if len(own) < 3 or len(set(own)) < 2:
+                raise InputError(
+                    f"A correlation needs three {name} images, and {self._target} must vary among "
+                    f"them. Check that column, or raise data.{name}_per_class."
+                )
 
     def _targets_of(self, split: StimulusSet, data: LabelledImages) -> list[Any]:
         if self._target is None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.interpolate import PchipInterpolator
 
 from tachisto.paradigms.robustness.analysis import Curve, column_of, on_scale
 from tachisto.records.conditions import Condition
@@ -54,7 +55,10 @@ def _curves(name: str, conditions: list[Condition]) -> Plot:
         draw_estimates(ax, list(map(levels.index, own)), found, index, condition.label, not fitted)
         if fitted:
             fine = np.linspace(0, len(levels) - 1, 200)
-            along = on_scale(np.interp(fine, range(len(levels)), levels), about["scale"])
+            along = on_scale(
+                PchipInterpolator(range(len(levels)), levels)(fine).clip(min(levels)),
+                about["scale"],
+            )
             rows = (one.table("level_items") for one in condition.runs)
             fits = [Curve(name, own, about["scale"], items).fit()(along) for items in rows]
             ax.plot(fine, np.mean(fits, axis=0), color=look(index)["color"], lw=1.2)

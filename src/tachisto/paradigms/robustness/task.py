@@ -12,7 +12,7 @@ from pydantic import Field
 from tachisto.data.labelled import Batch, LabelledImages
 from tachisto.data.manipulations import Degradation, Pixels, mean_spectrum
 from tachisto.data.stimulus_set import StimulusSet
-from tachisto.errors import InputError, unknown
+from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.models.encoder import Encoder
 from tachisto.paradigms.robustness.analysis import column_of, curves_of
@@ -70,11 +70,14 @@ class Robustness(Classification):
         self.tested = list(map(Degradation, named))
         self.trained = Degradation(train_on) if train_on else None
         self._all = [*self.tested, *filter(None, [self.trained])]
+        names = [own.name for own in self.tested]
+        clash = self.trained and self.trained.name in names and train_on not in named
+        if len(set(names)) < len(names) or (clash and "." in f"{train_on}{''.join(named)}"):
+            raise InputError("Two of these manipulations have one name. Rename your function.")
+        # In a sweep, some levels are for other jobs' manipulations.
         given = {
-            Degradation(n).name if n not in self._names else n: v for n, v in (levels or {}).items()
+            n if n in self._names else Degradation(n).name: v for n, v in (levels or {}).items()
         }
-        for name in given.keys() - set(self._names):
-            raise unknown("manipulation in task.levels", name, self._names)
         self.levels = {own.name: own.checked_levels(given.get(own.name)) for own in self._all}
 
     @property

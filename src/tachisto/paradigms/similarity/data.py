@@ -1,6 +1,5 @@
 """Images, and matrices of how unlike each two of them are."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,7 +22,8 @@ from tachisto.data.stimulus_set import StimulusSet
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint
 from tachisto.framing import Framing
-from tachisto.paradigms.similarity.matrix_files import Matrix, read_arrays, read_matrices
+from tachisto.paradigms.similarity.matrix_files import by_number, read_arrays, read_matrices
+from tachisto.paradigms.similarity.matrix_text import Matrix
 from tachisto.settings import Count, File, FileOrFolder, Seed, Text, checked
 
 Condensed = NDArray[np.float64]
@@ -80,9 +80,12 @@ class ComparedImages(Source):
             else [str(n + 1) for n in range(len(self._pictures))]
         )
         columns = self._read_table() if "labels" in self.files else {}
+        knows = self._finder.knows if self._finder else self.names.__contains__
         people, others = (
-            read_matrices(self.files[key], len(self.names), variable) if key in self.files else []
-            for key, variable in (("people", self.variable), ("baselines", None))
+            read_matrices(self.files[key], len(self.names), knows, variable)
+            if key in self.files
+            else []
+            for key, variable in (("people", self.variable), ("baselines", "*"))
         )
         if max(self.chosen or [0]) > len(people):
             raise InputError(f"data.people counts from 1, and there are {len(people)} matrices.")
@@ -101,7 +104,9 @@ class ComparedImages(Source):
         self.judged = [self._condensed(matrix, self.sign) for matrix in people]
         self.baselines = {m.name: self._condensed(m, 1) for m in others}
         for heading, cells in columns.items():
-            if np.ptp(own := unlike([cells[name] for name in self.names])):
+            if blank := [name for name in self.names if not cells[name]]:
+                self.notes.append(f"The column {heading} is blank for {blank[0]}, and is left out.")
+            elif np.ptp(own := unlike([cells[name] for name in self.names])):
                 self.baselines[heading] = own
         contents = (
             [fingerprint(self._finder.files[n].read_bytes()) for n in self.names]
@@ -137,15 +142,15 @@ class ComparedImages(Source):
     def _rows_of(self, matrix: Matrix) -> list[str]:
         if matrix.images:
             return list(map(self._find, matrix.images))
-        by_number = sorted(self._listed, key=_natural)
-        if "labels" in self.files or by_number == self._listed or not self._finder:
+        numerically = sorted(self._listed, key=by_number)
+        if "labels" in self.files or numerically == self._listed or not self._finder:
             return self._listed
         if self.order is None:
             raise InputError(
                 f"The matrix {matrix.name} names no images, and as text 10.png sorts before 2.png. "
                 "Set data.order=number or data.order=text, or list the order in data.labels."
             )
-        return by_number if self.order == "number" else self._listed
+        return numerically if self.order == "number" else self._listed
 
     def _condensed(self, matrix: Matrix, sign: int) -> Condensed:
         places = {name: place for place, name in enumerate(self._rows_of(matrix))}
@@ -204,10 +209,6 @@ class ComparedImages(Source):
     def test_dataloader(self) -> DataLoader[Any]:
         """One batch with every image's position, since each is compared with all."""
         return batch_loader(torch.arange, [len(self.names)])
-
-
-def _natural(name: str) -> list[Any]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def _pictures_in(path: Path) -> list[NDArray[np.uint8]]:

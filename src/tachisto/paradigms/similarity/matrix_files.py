@@ -1,11 +1,8 @@
 """Reads dissimilarity matrices from CSV, NumPy and MATLAB files."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,39 +12,45 @@ from scipy.io import loadmat, matlab
 from scipy.spatial.distance import squareform
 
 from tachisto.data.files.listing import visible_files
-from tachisto.data.files.tables import is_blank, to_number
-from tachisto.data.files.text import read_text
 from tachisto.errors import InputError, unknown
+from tachisto.paradigms.similarity.matrix_text import Matrix, read_text_matrices
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".npy", ".npz", ".mat")
 
 
-@dataclass(frozen=True)
-class Matrix:
-    name: str
-    # Square, with NaN where a cell is empty.
-    values: NDArray[np.float64]
-    # Of its rows, if the file names them.
-    images: list[str] | None = None
+def read_matrices(
+    path: Path, count: int, knows: Callable[[str], bool], variable: str | None = None
+) -> list[Matrix]:
+    """Of a file or a folder of them. Those without names are of `count` images.
 
-
-def read_matrices(path: Path, count: int, variable: str | None = None) -> list[Matrix]:
-    """Of a file or a folder of them. Those without names are of `count` images."""
+    `knows` says whether a name is an image's. The `variable` "*" takes all that a file holds.
+    """
     if path.is_dir():
         files = [file for file in visible_files(path) if file.suffix.lower() in _SUFFIXES]
-        found = [own for file in files for own in read_matrices(file, count, variable)]
+        files.sort(key=lambda file: by_number(str(file)))
+        found = [own for file in files for own in read_matrices(file, count, knows, variable)]
     elif path.suffix.lower() in (".npy", ".npz", ".mat"):
-        held = {n: list(_within(own, n, count, path)) for n, own in read_arrays(path).items()}
+        arrays = read_arrays(path)
+        texts = (own for own in map(_texts, arrays.values()) if len(set(own)) == len(own) > 3)
+        lists = sorted(texts, key=lambda own: not all(map(knows, own)))
+        images = (
+            lists[0] if lists and (len(lists[0]) == count or all(map(knows, lists[0]))) else None
+        )
+        size = len(images) if images else count
+        held = {
+            n: [replace(m, images=images) for m in _within(own, n, size, path)]
+            for n, own in arrays.items()
+        }
         held = {name: own for name, own in held.items() if own}
-        if variable and variable not in held:
+        if variable not in (None, "*", *held):
             raise unknown(f"variable of {path}", variable, held)
         if len(held) > 1 and not variable:
             raise InputError(
                 f"{path} holds several sets. Set data.variable to {' or '.join(held)}."
             )
-        found = held.get(variable or next(iter(held), ""), [])
+        found = [one for name, own in held.items() if variable in (None, "*", name) for one in own]
     else:
-        found = _read_text(path, count)
+        found = read_text_matrices(path, count, knows)
     if not found:
         raise InputError(
             f"{path} holds no matrix of {count} images: neither {count} × {count} cells, nor "
@@ -93,96 +96,28 @@ def _within(node: Any, name: str, count: int, path: Path) -> Iterator[Matrix]:
 def _squares(values: NDArray[np.float64], count: int) -> list[NDArray[np.float64]]:
     """People may be the first axis, as in NumPy, or the last, as in MATLAB."""
     square, pairs = (count, count), count * (count - 1) // 2
-    if values.shape[-2:] == square and values.ndim < 4:
-        stack = values.reshape(-1, *square)
-        mirrored = np.allclose(stack, stack.transpose(0, 2, 1), equal_nan=True)
-        return list(
-            stack if mirrored or values.shape != (count,) * 3 else values.transpose(2, 0, 1)
-        )
+    stacks = (
+        [values.reshape(-1, *square)] if values.shape[-2:] == square and values.ndim < 4 else []
+    )
     if values.shape[:2] == square and values.ndim == 3:
-        return list(values.transpose(2, 0, 1))
+        stacks.append(values.transpose(2, 0, 1))
+    if stacks:
+        # With as many people as images, the right way round is the one with an even diagonal.
+        return list(min(stacks, key=lambda own: np.nan_to_num(own).diagonal(0, 1, 2).std()))
     if pairs in values.shape and values.ndim < 3:
         rows = values if values.shape[-1] == pairs else values.T
         return [squareform(row, checks=False) for row in rows.reshape(-1, pairs)]
     return []
 
 
-def _read_text(path: Path, count: int) -> list[Matrix]:
-    text = read_text(path)
-    # A comma may be a decimal one, so it separates only where nothing else does.
-    last = text.rstrip().rpartition("\n")[2]
-    separator = next((mark for mark in "\t;|," if mark in last), " ")
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [row for cells in reader if any(row := [cell.strip() for cell in cells])]
-    while len(rows) > 1 and not _is_number(rows[0][0]) and sum(map(bool, rows[0])) == 1:
-        rows.pop(0)  # a title
-    width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell), default=0)
-    if not (rows := [(row + [""] * width)[:width] for row in rows]):
-        return []
-    # 1,234 could be a thousand, unless the file has other commas too.
-    if re.search(r"(?<![\d.])0,\d|,(\d{1,2}|\d{4,})(?!\d)", text):
-        rows = [
-            [cell.replace(",", ".") if _is_number(cell) else cell for cell in row] for row in rows
-        ]
-    named = [not all(map(_is_number, column[1:])) for column in zip(*rows, strict=True)]
-    if sum(named) > 1 and width < 6:
-        return _read_pairs(path, rows, named)
-    # A data frame's export numbers its rows and columns, and leaves the corner empty.
-    framed = (
-        not rows[0][0] and len(rows) == len(rows[0]) and rows[0][1:] == [r[0] for r in rows[1:]]
-    )
-    framed &= len(rows) != count or named[0]
-    header = rows.pop(0) if framed or not all(map(_is_number, rows[0][1:] or rows[0])) else None
-    index = [row.pop(0) for row in rows] if framed or named[0] else None
-    try:
-        numbers = {c: np.nan if is_blank(c) else to_number(c, "A cell") for c in set().union(*rows)}
-    except InputError as fault:
-        raise InputError(f"{path}: {fault}") from None
-    values = np.array([[numbers[cell] for cell in row] for row in rows])
-    if (
-        not index
-        and len(values) + 1 == (side := len(header or range(count)))
-        and np.isnan(values).any()
-    ):
-        # A triangle without its diagonal has one empty row.
-        lower = bool(np.isnan(values[0, -1]))
-        missing = max(side - values.shape[1], 0)
-        pads = (int(lower), int(not lower)), (missing * (not lower), missing * lower)
-        values = np.pad(values, pads, constant_values=np.nan)
-    if values.ndim == 2 and len(values) == values.shape[1] and (header or index):
-        across = [name for name in header or () if name][-len(values) :] or index or []
-        if sorted(across) != sorted(down := index or across):
-            raise InputError(f"The rows and columns of {path} name other images. Make them agree.")
-        positions = across == list(map(str, range(count)))
-        order = list(map(across.index, down))
-        return [Matrix(path.stem, values[:, order], None if positions else down)]
-    return list(_within(values, path.stem, count, path))
+def _texts(node: Any) -> list[str]:
+    """The strings of an array or of MATLAB's cells."""
+    if isinstance(node, np.ndarray) and node.dtype == object:
+        return [text for own in node.flat for text in _texts(own)]
+    is_text = isinstance(node, np.ndarray) and node.dtype.kind in "US"
+    return [text.strip() for text in node.astype(str).flat] if is_text else []
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        return is_blank(cell) or float(cell.replace(",", ".").replace("−", "-")) is not None
-    except ValueError:
-        return False
-
-
-def _read_pairs(path: Path, rows: list[list[str]], named: list[bool]) -> list[Matrix]:
-    """A row for each pair: perhaps a person, then two images, and last their dissimilarity."""
-    if len(named) not in (3, 4) or named[-1]:
-        raise InputError(f"Give {path} the columns person,image_1,image_2,dissimilarity.")
-    rows = rows[not _is_number(rows[0][-1]) :]
-    images = sorted({name for row in rows for name in row[-3:-1]})
-    places, found = {name: place for place, name in enumerate(images)}, {}
-    for *who, one, two in (
-        pair for pair, n in Counter(tuple(r[:-1]) for r in rows).items() if n > 1
-    ):
-        raise InputError(
-            f"{path} gives {one} and {two} twice{' for ' * bool(who)}{''.join(who)}. Keep one."
-        )
-    for *who, one, two, value in rows:
-        if (name := "".join(who) or path.stem) not in found:
-            found[name] = np.full((len(images),) * 2, np.nan)
-        found[name][places[one], places[two]] = (
-            np.nan if is_blank(value) else to_number(value, str(path))
-        )
-    return [Matrix(name, values, images) for name, values in found.items()]
+def by_number(name: str) -> list[Any]:
+    """A key that sorts 2 before 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]

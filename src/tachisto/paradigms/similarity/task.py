@@ -126,7 +126,11 @@ class Similarity(Task):
             "stimuli": [{"name": stimuli.names[place]} for place in kept],
             "judges": [
                 {"person": n + 1}
-                | {name: own.value + own.people[n].item() for name, own in scores.items()}
+                | {
+                    name: own.value + own.people[n].item()
+                    for name, own in scores.items()
+                    if not name.startswith("ceiling/")
+                }
                 for n in range(len(people))
             ],
         }
