@@ -28,7 +28,8 @@ def test_tab_completion(monkeypatch, capsys):
     monkeypatch.setenv("COMP_LINE", "python train.py model=resnet")
     with pytest.raises(SystemExit):
         main(["-sc", "query=bash"])
-    assert capsys.readouterr().out.split() == ["model=resnet18", "model=resnet18_readout"]
+    offered = capsys.readouterr().out.split()
+    assert offered == ["model=resnet18", "model=resnet18_readout", "model=resnet18_ridge"]
 
 
 class Noting(Callback):
