@@ -90,16 +90,18 @@ def products_of(parts: Iterable[Floats]) -> tuple[Floats, Floats]:
     return squareform(1 - covariance / np.outer(sds, sds), checks=False), gram
 
 
+def _double_centred(square: Floats) -> Floats:
+    return square - square.mean(axis=0) - square.mean(axis=1)[:, None] + square.mean()
+
+
 def cka(first: Floats, second: Floats) -> float:
     """Linear centred kernel alignment of two Gram matrices (Kornblith et al. 2019)."""
-    a, b = (g - g.mean(axis=0) - g.mean(axis=1)[:, None] + g.mean() for g in (first, second))
+    a, b = _double_centred(first), _double_centred(second)
     scale = float(np.linalg.norm(a)) * float(np.linalg.norm(b))
     return float(np.vdot(a, b)) / scale if scale else 0.0
 
 
 def classical_scaling(square: Floats) -> Floats:
     """(images, 2): places whose distances are like these dissimilarities."""
-    squared = square**2
-    gram = (squared.mean(axis=0) + squared.mean(axis=1)[:, None] - squared.mean() - squared) / 2
-    spectrum, vectors = np.linalg.eigh(gram)
+    spectrum, vectors = np.linalg.eigh(-_double_centred(square**2) / 2)
     return vectors[:, :-3:-1] * np.sqrt(spectrum[:-3:-1].clip(min=0))

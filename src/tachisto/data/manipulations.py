@@ -16,6 +16,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy import fft
 
+from tachisto.data.stimulus_set import require_image_batch
 from tachisto.errors import InputError, unknown
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 
@@ -231,12 +232,7 @@ def manipulate(
 
     Power equalisation takes a centred amplitude `spectrum`, by default the mean of these images'.
     """
-    images = np.asarray(images)
-    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
-        raise InputError(
-            f"These are {images.dtype} of shape {images.shape}. Give uint8 images of shape "
-            "(n, height, width, 1 or 3)."
-        )
+    require_image_batch(images := np.asarray(images))
     degradation = Degradation(name, spectrum)
     degradation.checked_levels([level])
     return degradation(images, level, seed)

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.stimuli.draws import subseed
 
@@ -88,3 +89,11 @@ class _Manipulated:
 
 # A data set's training, validation and test images are a stimulus set each.
 Split = StimulusSet
+
+
+def require_image_batch(images: NDArray[np.generic]) -> None:
+    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
+        raise InputError(
+            f"These are {images.dtype} of shape {images.shape}. Give uint8 images of shape "
+            "(n, height, width, 1 or 3)."
+        )

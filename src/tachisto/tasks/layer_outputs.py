@@ -18,7 +18,7 @@ from tachisto.data.cache.entries import cache_root
 from tachisto.data.cache.features import cached_features
 from tachisto.data.files.images import ImageFormat, decode, pixel_range_of
 from tachisto.data.files.listing import images_at
-from tachisto.data.stimulus_set import StimulusSet
+from tachisto.data.stimulus_set import StimulusSet, require_image_batch
 from tachisto.errors import InputError
 from tachisto.fingerprints import fingerprint, source_files, source_fingerprint
 from tachisto.models.encoder import Encoder
@@ -159,11 +159,7 @@ def _batches(images: Any, model: Encoder) -> tuple[list[str], Iterator[NDArray[n
         if images.ndim == 3 and images.shape[2] <= 4:
             raise InputError("That is one image. Give a batch of them, as in image[None].")
         pixels = np.asarray(images)[(..., None) if images.ndim == 3 else ...]
-        if pixels.dtype != np.uint8 or pixels.ndim != 4 or pixels.shape[3] not in (1, 3):
-            raise InputError(
-                f"These are {pixels.dtype} of shape {pixels.shape}. Give uint8 images of shape "
-                "(n, height, width, 1 or 3)."
-            )
+        require_image_batch(pixels)
         parts = (pixels[start : start + _BATCH].copy() for start in range(0, len(pixels), _BATCH))
         return list(map(str, range(len(pixels)))), parts
     alone = isinstance(images, str | PathLike)

@@ -82,8 +82,9 @@ class Similarity(Task):
         matrices, grams = [], []
 
         def compare(name: str, matrix: NDArray[Any]) -> None:
-            ranked = Ranked(matrix) if people else None
-            scores.update({name: agreement((one, ranked) for one in people)} if ranked else {})
+            if people:
+                ranked = Ranked(matrix)
+                scores[name] = agreement((one, ranked) for one in people)
 
         for layer in self.layers:
             matrix, gram = products_of(stored.parts(layer, stimuli))
